@@ -1,0 +1,58 @@
+// Package joinstate holds what a running join keeps: hash tables, key filters,
+// cached rows, and the account of their memory. It knows no network and no clock.
+package joinstate
+
+import (
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/joinbus/joinbus/internal/fault"
+)
+
+// Budget is the memory that all the queries of one node share.
+type Budget struct {
+	limit int64
+	used  atomic.Int64
+}
+
+// NewBudget returns a budget of limit bytes.
+func NewBudget(limit int64) *Budget { return &Budget{limit: limit} }
+
+// Used returns the bytes that open accounts hold.
+func (b *Budget) Used() int64 { return b.used.Load() }
+
+// Limit returns the size of the budget.
+func (b *Budget) Limit() int64 { return b.limit }
+
+// Open starts the account of one join context.
+func (b *Budget) Open() *Account { return &Account{budget: b} }
+
+// Account is one query's share of a Budget. It is safe for concurrent use.
+type Account struct {
+	budget *Budget
+	held   atomic.Int64
+}
+
+// Reserve takes bytes from the budget, or fails if it has too few left.
+func (a *Account) Reserve(bytes int64) error {
+	if a.budget.used.Add(bytes) > a.budget.limit && bytes > 0 {
+		a.budget.used.Add(-bytes)
+		return fault.New(fault.Memory, "the query needs more than the node's memory limit of %s; raise --memory",
+			humanize.IBytes(uint64(a.budget.limit)))
+	}
+	a.held.Add(bytes)
+	return nil
+}
+
+// Release gives reserved bytes back.
+func (a *Account) Release(bytes int64) {
+	a.held.Add(-bytes)
+	a.budget.used.Add(-bytes)
+}
+
+// Held returns the bytes now reserved.
+func (a *Account) Held() int64 { return a.held.Load() }
+
+// Close gives back everything, once the query's goroutines have ended.
+func (a *Account) Close() { a.budget.used.Add(-a.held.Swap(0)) }
