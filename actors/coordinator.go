@@ -1,0 +1,129 @@
+package actors
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/nats-io/nuid"
+
+	"github.com/joinbus/joinbus/internal/bus"
+	"github.com/joinbus/joinbus/internal/envelope"
+	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/statement"
+)
+
+// invitation is what a coordinator sends every other node on bus.InviteStep.
+type invitation struct {
+	Epoch uint64         `msgpack:"e"` // of the ring that the query uses
+	Nodes []string       `msgpack:"n"` // the coordinator first
+	Job   *statement.Job `msgpack:"j"`
+}
+
+// report is a node's answer, on bus.ReportStep.
+type report struct {
+	Outcome *statement.Outcome `msgpack:"o"`
+	Traffic bus.Traffic        `msgpack:"t"`
+}
+
+// Run implements statement.Cluster.
+func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends) ([]*statement.Outcome, int64, error) {
+	if err := n.enter(); err != nil {
+		return nil, 0, err
+	}
+	if ends.Inbound == nil { // a load lasts as long as its client has rows
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, n.config.Timeout,
+			fault.New(fault.Timeout, "the query ran for longer than the limit of %v", n.config.Timeout))
+		defer cancel()
+	}
+	t := n.newTree(ctx)
+	defer t.release()
+	if err := n.admission.admit(t.ctx); err != nil {
+		return nil, 0, err
+	}
+	defer n.admission.leave()
+	nodes, err := n.participants()
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(nodes) > 1 {
+		t.join(n.config.Exchange.Start(nuid.Next(), nodes))
+	}
+	c := &coordinator{
+		local:   &joinContext{tree: t, ends: ends, invitation: invitation{Epoch: n.config.Ring.Epoch, Nodes: nodes, Job: job}},
+		reports: make([]report, len(nodes)),
+	}
+	if err := t.run(c); err != nil {
+		return nil, 0, err
+	}
+	outcomes, traffic := c.total()
+	n.config.Logger.Debug("job done", "bytes_exchanged", traffic.Bytes, "messages", traffic.Messages)
+	return outcomes, traffic.Bytes, nil
+}
+
+// participants lists the ring's nodes from this one on.
+func (n *Node) participants() ([]string, error) {
+	nodes := n.config.Ring.Nodes
+	for _, node := range nodes {
+		if !n.config.Up(node) {
+			return nil, fault.New(fault.Unavailable, "%s is down, and no other node holds its %d shards", node, n.config.Ring.Loads()[node])
+		}
+	}
+	self := slices.Index(nodes, n.config.Name)
+	return slices.Concat(nodes[self:], nodes[:self]), nil
+}
+
+// coordinator starts every node's part of a query, and stops when all have ended.
+type coordinator struct {
+	local   *joinContext
+	reports []report // by node
+	pending int
+}
+
+func (c *coordinator) Receive(ctx actor.Context) {
+	t := c.local.tree
+	switch ctx.Message().(type) {
+	case *actor.Started:
+		c.pending = len(c.reports)
+		ctx.Spawn(t.props(c.local))
+		encoded := sync.OnceValues(func() ([]byte, error) { return envelope.Marshal(c.local.invitation) })
+		for node := 1; node < len(c.reports); node++ {
+			work(t, ctx, func() error { return c.delegate(node, encoded) }, finished{})
+		}
+	case finished, *actor.Terminated:
+		if c.pending--; c.pending == 0 {
+			ctx.Stop(ctx.Self())
+		}
+	}
+}
+
+func (c *coordinator) delegate(node int, encoded func() ([]byte, error)) error {
+	t := c.local.tree
+	data, err := encoded()
+	if err != nil {
+		return err
+	}
+	if err := t.session.Finish(t.ctx, bus.InviteStep, node, data); err != nil {
+		return err
+	}
+	return receive(t, bus.ReportStep, node, &c.reports[node])
+}
+
+func receive[Record any](t *tree, step, from int, record *Record) error {
+	data, err := t.session.Receive(t.ctx, step, from)
+	if err != nil {
+		return err
+	}
+	return envelope.Unmarshal(data, record)
+}
+
+func (c *coordinator) total() (outcomes []*statement.Outcome, traffic bus.Traffic) {
+	c.reports[0] = c.local.report()
+	for _, r := range c.reports {
+		outcomes = append(outcomes, r.Outcome)
+		traffic.Add(r.Traffic)
+	}
+	return outcomes, traffic
+}

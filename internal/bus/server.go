@@ -1,0 +1,291 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/subjects"
+)
+
+const loopback = "127.0.0.1"
+
+// ServerConfig describes the embedded servers of one process.
+type ServerConfig struct {
+	Nodes          []string     // one server is started for each, under the same name
+	Dir            string       // a server keeps its streams in Dir/NODE/nats
+	Sync           bool         // sync every write before it is acknowledged
+	Listen         *net.TCPAddr // from ResolveListen: where the first server takes clients; if nil, none does
+	User, Password string
+	Logger         *slog.Logger
+}
+
+// Embedded is NATS inside this process: one server, or several with routes between them.
+type Embedded struct {
+	config  ServerConfig
+	servers []*server.Server
+	secrets map[Account]string
+	log     *serverLog
+}
+
+// StartEmbedded returns once JetStream can place streams on every server.
+func StartEmbedded(ctx context.Context, config ServerConfig) (*Embedded, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	e := &Embedded{
+		config:  config,
+		secrets: map[Account]string{ClientAccount: rand.Text(), ControlAccount: rand.Text(), ExchangeAccount: rand.Text()},
+		log:     &serverLog{logger: config.Logger, fail: fail},
+	}
+	if err := e.start(ctx); err != nil {
+		e.Close()
+		return nil, err
+	}
+	e.log.serving.Store(true)
+	return e, nil
+}
+
+func (e *Embedded) start(ctx context.Context) error {
+	routes, err := reserveRoutes(len(e.config.Nodes))
+	if err != nil {
+		return err
+	}
+	// One at a time: two servers that dial each other at once drop a route and wait to redial.
+	for i := range e.config.Nodes {
+		options, err := e.options(i, routes)
+		if err != nil {
+			return err
+		}
+		s, err := server.NewServer(options)
+		if err != nil {
+			return fmt.Errorf("configure NATS: %w", err)
+		}
+		e.servers = append(e.servers, s)
+		s.SetLogger(e.log, false, false)
+		s.Start()
+		if err := until(ctx, func() bool { return len(routes) == 0 || s.ClusterAddr() != nil }); err != nil {
+			return err
+		}
+	}
+	return until(ctx, func() bool { return len(routes) == 0 || slices.ContainsFunc(e.servers, e.leadsAll) })
+}
+
+func (e *Embedded) leadsAll(s *server.Server) bool {
+	return len(s.JetStreamClusterPeers()) == len(e.servers)
+}
+
+func until(ctx context.Context, done func() bool) error {
+	for ctx.Err() == nil {
+		if done() {
+			return nil
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return fmt.Errorf("start NATS: %w", context.Cause(ctx))
+}
+
+// ResolveListen checks an address for clients, and resolves it so that what was checked is what is bound. It returns nil for "".
+func ResolveListen(listen string, credentials bool) (*net.TCPAddr, error) {
+	if listen == "" {
+		return nil, nil
+	}
+	address, err := net.ResolveTCPAddr("tcp", listen)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "cannot listen on %q: %v", listen, err)
+	}
+	if !address.IP.IsLoopback() && !credentials {
+		return nil, fault.New(fault.Invalid,
+			"listening on %s would let anyone on the network read and change every table: set a user and password, or listen on %s", listen, loopback)
+	}
+	if address.IP == nil {
+		address.IP = net.IPv4zero
+	}
+	return address, nil
+}
+
+// reserveRoutes picks the route addresses in advance, because a server takes
+// the size of its first quorum from the number of routes that it is given.
+func reserveRoutes(servers int) ([]*url.URL, error) {
+	if servers == 1 {
+		return nil, nil
+	}
+	user := url.UserPassword("route", rand.Text())
+	routes := make([]*url.URL, servers)
+	for i := range routes {
+		listener, err := net.Listen("tcp", loopback+":0")
+		if err != nil {
+			return nil, fmt.Errorf("find a port for routes: %w", err)
+		}
+		defer listener.Close()
+		routes[i] = &url.URL{Scheme: "nats", User: user, Host: listener.Addr().String()}
+	}
+	return routes, nil
+}
+
+func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
+	name := e.config.Nodes[i]
+	options := &server.Options{
+		ServerName: name,
+		Tags:       []string{name},
+		NoSigs:     true,
+		Host:       loopback,
+		Port:       server.RANDOM_PORT,
+		DontListen: e.config.Listen == nil && len(routes) == 0, // routes wait for the client listener
+		JetStream:  true,
+		StoreDir:   filepath.Join(e.config.Dir, name, "nats"),
+		SyncAlways: e.config.Sync,
+		// Credits bound what is in flight; past this limit a stream would drop it.
+		StreamMaxBufferedSize: 1 << 30,
+	}
+	if err := options.ProcessConfigString(accountsConfig()); err != nil {
+		return nil, fmt.Errorf("configure NATS accounts: %w", err)
+	}
+	e.addUsers(options)
+	if listen := e.config.Listen; listen != nil {
+		options.Host = listen.IP.String()
+		if i == 0 && listen.Port != 0 {
+			options.Port = listen.Port
+		}
+	}
+	if len(routes) > 0 {
+		port, err := strconv.Atoi(routes[i].Port())
+		if err != nil {
+			return nil, err
+		}
+		password, _ := routes[i].User.Password()
+		options.Routes = routes
+		options.Cluster = server.ClusterOpts{
+			Name: "joinbus", Host: loopback, Port: port, Username: routes[i].User.Username(), Password: password,
+			// Rows get a connection of their own, so that they never delay heartbeats.
+			PoolSize: 1, PinnedAccounts: []string{string(ExchangeAccount)},
+		}
+	}
+	return options, nil
+}
+
+// accountsConfig is text because only the configuration parser can give an account JetStream before the server starts.
+func accountsConfig() string {
+	var exports, imports strings.Builder
+	for _, subject := range subjects.Public() {
+		fmt.Fprintf(&exports, "{service: %q, response_type: stream, response_threshold: %q, accounts: [%s]}\n",
+			subject, ReplyWindow, ClientAccount)
+		fmt.Fprintf(&imports, "{service: {account: %s, subject: %q}, share: true}\n", ControlAccount, subject)
+	}
+	return fmt.Sprintf(`accounts {
+		%s {jetstream: enabled, imports: [%s]}
+		%s {jetstream: enabled, exports: [%s]}
+		%s {jetstream: enabled}
+	}`, ClientAccount, &imports, ControlAccount, &exports, ExchangeAccount)
+}
+
+func (e *Embedded) addUsers(options *server.Options) {
+	for _, account := range options.Accounts {
+		add := func(user, password string) {
+			options.Users = append(options.Users, &server.User{Username: user, Password: password, Account: account})
+		}
+		add(account.Name, e.secrets[Account(account.Name)])
+		switch {
+		case Account(account.Name) != ClientAccount:
+		case e.config.User != "":
+			add(e.config.User, e.config.Password)
+		case e.config.Listen != nil:
+			options.NoAuthUser = "anonymous"
+			add(options.NoAuthUser, rand.Text())
+		}
+	}
+}
+
+// Connect implements Network, in process.
+func (e *Embedded) Connect(node int, account Account, options ...nats.Option) (*nats.Conn, error) {
+	own := []nats.Option{nats.InProcessServer(e.servers[node]), nats.UserInfo(string(account), e.secrets[account])}
+	return nats.Connect("", append(own, options...)...)
+}
+
+// URLs implements Network.
+func (e *Embedded) URLs() []string {
+	if e.config.Listen == nil {
+		return nil
+	}
+	urls := make([]string, len(e.servers))
+	for i, s := range e.servers {
+		urls[i] = s.ClientURL()
+	}
+	return urls
+}
+
+// Layout implements Network.
+func (e *Embedded) Layout() Layout {
+	return Layout{Replicas: min(len(e.servers), maxReplicas), Pinned: len(e.servers) > 1}
+}
+
+// RouteBytes implements Network.
+func (e *Embedded) RouteBytes(node int) (all, exchange int64, err error) {
+	routes, err := e.servers[node].Routez(nil)
+	if err != nil {
+		return 0, 0, err
+	}
+	for _, route := range routes.Routes {
+		all += route.OutBytes
+		if Account(route.Account) == ExchangeAccount {
+			exchange += route.OutBytes
+		}
+	}
+	return all, exchange, nil
+}
+
+// Stop implements Network.
+func (e *Embedded) Stop(node int) {
+	e.servers[node].Shutdown()
+	e.servers[node].WaitForShutdown()
+}
+
+// Close implements Network.
+func (e *Embedded) Close() {
+	e.log.serving.Store(false)
+	var stopping sync.WaitGroup
+	for node := range e.servers {
+		stopping.Go(func() { e.Stop(node) })
+	}
+	stopping.Wait()
+}
+
+// serverLog adapts slog. While servers start and stop they complain about each other's absence, which is no news.
+type serverLog struct {
+	logger  *slog.Logger
+	fail    context.CancelCauseFunc
+	serving atomic.Bool
+}
+
+func (l *serverLog) log(level slog.Level, format string, args []any) {
+	if !l.serving.Load() {
+		level = slog.LevelDebug
+	}
+	if ctx := context.Background(); l.logger.Enabled(ctx, level) {
+		l.logger.Log(ctx, level, "nats", "message", fmt.Sprintf(format, args...))
+	}
+}
+
+func (l *serverLog) Tracef(format string, args ...any)  { l.log(slog.LevelDebug, format, args) }
+func (l *serverLog) Debugf(format string, args ...any)  { l.log(slog.LevelDebug, format, args) }
+func (l *serverLog) Noticef(format string, args ...any) { l.log(slog.LevelDebug, format, args) }
+func (l *serverLog) Warnf(format string, args ...any)   { l.log(slog.LevelWarn, format, args) }
+func (l *serverLog) Errorf(format string, args ...any)  { l.log(slog.LevelError, format, args) }
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	l.fail(fault.New(fault.Unavailable, format, args...))
+	l.Errorf(format, args...)
+}

@@ -1,0 +1,93 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/nats-io/nats.go"
+
+	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/fault"
+)
+
+// Config mirrors joinbus.Config, which documents it.
+type Config struct {
+	DataDir           string
+	Listen            string
+	User, Password    string
+	Nodes             int
+	Memory            int64
+	Shards            int
+	BlockRows         int
+	FalsePositiveRate float64
+	QueryTimeout      time.Duration
+	NATS              string
+	NATSOptions       []nats.Option
+	Catalog           string
+	ExternalRoot      string
+	Logger            *slog.Logger
+}
+
+const (
+	maxNodes         = 32
+	maxShards        = 1024
+	defaultShards    = 64
+	defaultBlockRows = 1 << 16
+	// A node coordinates this many queries at once, and queues this many more.
+	runningQueries, waitingQueries = 32, 512
+	// memoryShare leaves room for the garbage collector, NATS and the page cache.
+	memoryShare = 0.7
+)
+
+// withDefaults fills in the settings left out. The data directory has the last word on nodes and shards.
+func (c Config) withDefaults(dir manifest) (Config, error) {
+	c.Nodes, c.Shards = dir.Nodes, dir.Shards
+	c.BlockRows = cmp.Or(c.BlockRows, defaultBlockRows)
+	c.FalsePositiveRate = cmp.Or(c.FalsePositiveRate, 0.01)
+	c.QueryTimeout = cmp.Or(c.QueryTimeout, time.Hour)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Memory == 0 {
+		available, err := machineMemory()
+		if err != nil {
+			return c, fmt.Errorf("cannot tell how much memory this machine has, so set --memory: %w", err)
+		}
+		c.Memory = int64(float64(available)*memoryShare) / int64(c.Nodes)
+	}
+	return c, nil
+}
+
+// check allows zero, which stands for the default.
+func (c Config) check() error {
+	switch {
+	case c.Nodes < 0 || c.Nodes > maxNodes:
+		return fault.New(fault.Invalid, "the number of nodes must be from 1 to %d, not %d", maxNodes, c.Nodes)
+	case c.Shards < 0 || c.Shards > maxShards:
+		return fault.New(fault.Invalid, "the number of shards must be from 1 to %d, not %d", maxShards, c.Shards)
+	case c.BlockRows < 0 || c.BlockRows > block.MaxRows:
+		return fault.New(fault.Invalid, "the rows in a block must be from 1 to %d, not %d", block.MaxRows, c.BlockRows)
+	case !(c.FalsePositiveRate >= 0 && c.FalsePositiveRate < 1):
+		return fault.New(fault.Invalid, "the false-positive rate must be between 0 and 1, not %v", c.FalsePositiveRate)
+	case c.Memory < 0:
+		return fault.New(fault.Invalid, "the memory limit must be positive, not %d", c.Memory)
+	case c.QueryTimeout < 0:
+		return fault.New(fault.Invalid, "the query timeout must be positive, not %v", c.QueryTimeout)
+	case c.NATS != "" && (c.Listen != "" || c.User != "" || c.Password != ""):
+		return fault.New(fault.Invalid, "with --nats, clients connect to that server, so the node takes no listen address or client credentials")
+	case c.Catalog != "" && c.DataDir == "":
+		return fault.New(fault.Invalid, "a catalog in PostgreSQL would outlive throw-away data; give --data too")
+	case (c.User == "") != (c.Password == ""):
+		return fault.New(fault.Invalid, "give clients both a user and a password, or neither")
+	}
+	return nil
+}
+
+func machineMemory() (uint64, error) {
+	total, err := memlimit.FromSystem()
+	if limit, cgroupErr := memlimit.FromCgroup(); cgroupErr == nil {
+		total = min(total, limit)
+	}
+	return total, err
+}

@@ -1,0 +1,215 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/joinbus/joinbus/actors"
+	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/catalog/kvstore"
+	"github.com/joinbus/joinbus/internal/bus"
+	"github.com/joinbus/joinbus/internal/exec"
+	"github.com/joinbus/joinbus/internal/protocol"
+	"github.com/joinbus/joinbus/internal/statement"
+	"github.com/joinbus/joinbus/internal/store"
+	"github.com/joinbus/joinbus/joinstate"
+	"github.com/joinbus/joinbus/ring/membership"
+	"github.com/joinbus/joinbus/subjects"
+)
+
+// node is one member of the ring. A part that has not been started is nil.
+type node struct {
+	cluster *Cluster
+	index   int
+	name    string
+	logger  *slog.Logger
+	budget  *joinstate.Budget
+	closed  atomic.Bool
+
+	control, rows *nats.Conn
+	member        *membership.Member
+	exchange      *bus.Exchange // stays nil in a cluster of one
+	catalog       *catalog.Catalog
+	blocks        *store.Store
+	actors        *actors.Node
+	runner        *statement.Runner
+	server        *protocol.Server
+}
+
+func newNode(c *Cluster, index int) *node {
+	name := nodeName(index)
+	return &node{cluster: c, index: index, name: name, logger: c.config.Logger.With("node", name), budget: joinstate.NewBudget(c.config.Memory)}
+}
+
+// join starts everything but the taking of requests.
+func (n *node) join(ctx context.Context) (err error) {
+	if n.control, err = n.cluster.connect(n.index, bus.ControlAccount); err != nil {
+		return err
+	}
+	js, err := jetstream.New(n.control)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return bus.Persist(ctx, func(ctx context.Context) error { return n.joinRing(ctx, js) }) })
+	group.Go(func() error { return n.openTables(ctx, js) })
+	if n.cluster.config.Nodes > 1 {
+		group.Go(func() error { return n.openExchange(ctx) })
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("start %s: %w", n.name, err)
+	}
+	config := &n.cluster.config
+	n.actors = actors.Start(actors.Config{
+		Name: n.name, Ring: n.cluster.ring, Up: n.member.Up, Exchange: n.exchange,
+		Budget: n.budget, Files: n.blocks, Perform: n.perform,
+		Workers: runtime.GOMAXPROCS(0), BlockRows: config.BlockRows,
+		Running: runningQueries, Waiting: waitingQueries, Timeout: config.QueryTimeout,
+		Starting: n.starting, Logger: n.logger,
+	})
+	n.runner = statement.NewRunner(n.catalog, n.blocks, n.actors)
+	if n.exchange == nil {
+		return nil
+	}
+	return n.exchange.Listen(n.actors.Invited)
+}
+
+func (n *node) joinRing(ctx context.Context, js jetstream.JetStream) error {
+	bucket, err := js.KeyValue(ctx, subjects.MembersBucket)
+	if err == nil {
+		n.member, err = membership.Join(ctx, bucket, n.name, membership.Interval, n.logger)
+	}
+	return err
+}
+
+func (n *node) openTables(ctx context.Context, js jetstream.JetStream) error {
+	err := bus.Persist(ctx, func(ctx context.Context) error {
+		records, err := kvstore.Open(ctx, js, subjects.CatalogBucket)
+		if err == nil {
+			n.catalog, err = catalog.Open(ctx, records)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	dir := n.cluster.dir
+	n.blocks, err = store.Open(n.catalog, store.Options{Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary})
+	return err
+}
+
+func (n *node) openExchange(ctx context.Context) (err error) {
+	if n.rows, err = n.cluster.connect(n.index, bus.ExchangeAccount); err != nil {
+		return err
+	}
+	n.exchange, err = bus.OpenExchange(ctx, bus.ExchangeConfig{
+		Conn: n.rows, Node: n.name, Layout: n.cluster.network.Layout(), Budget: n.budget, Deliver: n.copies, Logger: n.logger,
+	})
+	return err
+}
+
+// serve takes requests, once every node has joined.
+func (n *node) serve(ctx context.Context) (err error) {
+	for _, peer := range n.cluster.ring.Nodes {
+		if peer == n.name {
+			continue
+		}
+		if err := n.exchange.Reach(ctx, peer); err != nil {
+			return fmt.Errorf("reach %s from %s: %w", peer, n.name, err)
+		}
+	}
+	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, n.logger)
+	return err
+}
+
+func (n *node) perform(ctx context.Context, job *statement.Job, env exec.Env) (*statement.Outcome, error) {
+	n.working(job.Query)
+	return statement.Perform(ctx, job, env, n.blocks)
+}
+
+func (n *node) usage(ctx context.Context) (usage Usage, err error) {
+	usage = Usage{Name: n.name, Bytes: n.budget.Used()}
+	usage.Contexts, usage.Actors = n.actors.Live()
+	if n.exchange == nil || n.closed.Load() {
+		return usage, nil
+	}
+	usage.Contexts = max(usage.Contexts, n.exchange.Sessions())
+	if usage.Messages, err = n.exchange.Held(ctx); err != nil {
+		return usage, err
+	}
+	usage.RouteBytes, usage.ExchangeRouteBytes, err = n.cluster.network.RouteBytes(n.index)
+	return usage, err
+}
+
+// halt fails the node's queries while it can still tell their clients why.
+func (n *node) halt() {
+	if n.actors != nil {
+		n.actors.Halt()
+	}
+}
+
+func (n *node) close() (err error) {
+	if n.closed.Swap(true) {
+		return nil
+	}
+	if n.server != nil {
+		n.server.Close()
+	}
+	if n.actors != nil {
+		n.actors.Close()
+	}
+	if n.exchange != nil {
+		n.exchange.Close()
+	}
+	if n.member != nil {
+		n.member.Stop()
+	}
+	if n.blocks != nil {
+		err = n.blocks.Close()
+	}
+	n.disconnect()
+	return err
+}
+
+func (n *node) disconnect() {
+	n.control.Close()
+	n.rows.Close()
+}
+
+// handler answers clients.
+type handler struct {
+	*statement.Runner
+	node *node
+}
+
+func (h handler) Query(ctx context.Context, query *protocol.Query, sink protocol.Sink) (protocol.Stats, error) {
+	query.FalsePositiveRate = cmp.Or(query.FalsePositiveRate, h.node.cluster.config.FalsePositiveRate)
+	return h.Runner.Query(ctx, query, sink)
+}
+
+func (h handler) Status(ctx context.Context) (*protocol.Status, error) {
+	tables, err := h.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := &protocol.Status{Tables: tables}
+	assignment := h.node.cluster.ring
+	loads := assignment.Loads()
+	for _, name := range assignment.Nodes {
+		up := h.node.member.Up(name)
+		status.Nodes = append(status.Nodes, protocol.NodeStatus{Name: name, Shards: loads[name], Up: up})
+		if !up {
+			status.UnderReplicated += loads[name]
+		}
+	}
+	return status, nil
+}

@@ -1,0 +1,95 @@
+package joinbus
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/joinbus/joinbus/internal/node"
+)
+
+// Config describes the nodes that Start runs. The zero value is one throw-away
+// node that only this program can reach.
+type Config struct {
+	// DataDir holds the tables. If it is empty, they go to a temporary directory,
+	// writes are not synced, and Close removes everything.
+	DataDir string
+	// Listen is the HOST:PORT on which the first node takes clients; port 0 picks
+	// a free one. The other nodes take free ports on the same host. If it is
+	// empty, clients come only through Conn.
+	Listen string
+	// User and Password are what clients of Listen must give. An address beyond loopback requires them.
+	User, Password string
+	// Nodes is how many nodes run in this process, each with a NATS server of its own.
+	// It is fixed when DataDir is first used. The default is 1.
+	Nodes int
+	// Memory is the bytes that the queries of each node may hold. By default the
+	// nodes share 70% of the machine's or the cgroup's memory.
+	Memory int64
+	// Shards is the number of shards, fixed when DataDir is first used. The default is 64.
+	Shards int
+	// BlockRows is the most rows in a stored block; the default is 65,536.
+	BlockRows int
+	// FalsePositiveRate is the rate that Bloom filters aim for, unless a query sets its own. The default is 0.01.
+	FalsePositiveRate float64
+	// QueryTimeout bounds a query from the moment that it asks to run. Loads have no bound. The default is one hour.
+	QueryTimeout time.Duration
+	// NATS is the URL of a NATS server with JetStream to use instead of embedded ones.
+	NATS string
+	// NATSOptions apply to every connection to NATS, such as credentials and TLS.
+	NATSOptions []nats.Option
+	// Catalog is the URL of a PostgreSQL database that keeps the catalog instead of NATS KV. It requires DataDir.
+	Catalog string
+	// ExternalRoot is the directory under which Parquet files may be registered as tables. By default none may.
+	ExternalRoot string
+	// Logger takes the nodes' logs. By default they are discarded.
+	Logger *slog.Logger
+}
+
+// Cluster is one or more nodes running inside this program.
+type Cluster struct{ nodes *node.Cluster }
+
+// Start runs nodes and returns once they answer queries. The context bounds only the start.
+func Start(ctx context.Context, config Config) (*Cluster, error) {
+	nodes, err := node.Start(ctx, node.Config(config))
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{nodes: nodes}, nil
+}
+
+// URLs returns the address at which each node takes clients, or nothing if the nodes do not listen.
+func (c *Cluster) URLs() []string { return c.nodes.URLs() }
+
+// Conn opens a client's NATS connection to the first node, in process unless
+// Config.NATS is set. The caller closes it.
+func (c *Cluster) Conn(options ...nats.Option) (*nats.Conn, error) {
+	return c.nodes.Conn(0, options...)
+}
+
+// Usage is what one node holds at one moment. On an idle node, all but the route counters are zero.
+type Usage struct {
+	Name     string
+	Contexts int   // join contexts that are open
+	Actors   int   // actors that belong to queries
+	Bytes    int64 // memory accounted to queries
+	Messages int64 // messages held in the node's exchange stream
+	// RouteBytes is the payload that the node's server has sent to other servers,
+	// and ExchangeRouteBytes the part of it that the exchange sent. Both are zero with Config.NATS.
+	RouteBytes, ExchangeRouteBytes int64
+}
+
+// Usage takes a snapshot of every node.
+func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
+	nodes, err := c.nodes.Usage(ctx)
+	usage := make([]Usage, len(nodes))
+	for i := range nodes {
+		usage[i] = Usage(nodes[i])
+	}
+	return usage, err
+}
+
+// Close cancels running queries and stops the nodes. It may be called more than once.
+func (c *Cluster) Close() error { return c.nodes.Close() }
