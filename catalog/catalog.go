@@ -1,0 +1,173 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+const (
+	cachedTables = 256
+	cachedPages  = 1024
+)
+
+// Catalog is one node's view of the tables. All that it caches is immutable, so
+// one read of the head makes the view current. It is safe for concurrent use.
+type Catalog struct {
+	store  Store
+	id     string
+	latest atomic.Pointer[Snapshot]
+	tables *lru.Cache[uint64, *Table]
+	pages  *lru.Cache[string, *manifest]
+	// committing admits one commit at a time, so that only other nodes can make one start over.
+	committing chan struct{}
+	sweeper    sweeper
+}
+
+// head is the one record that changes.
+type head struct {
+	Catalog   string // tells this catalog from any other
+	Directory string // empty before the first commit
+	// Sweeps counts the times that unused objects were deleted, which may have hit a commit under way.
+	Sweeps uint64
+}
+
+// directory lists the tables, and what became of recent writes.
+type directory struct {
+	Generation uint64 // counts commits
+	Tables     []entry
+	Committed  []WriteID
+	Abandoned  []Write // each with the generation that abandoned it
+	// Horizon is the generation of the last entry to drop out of Abandoned. An older write may not commit.
+	Horizon uint64
+}
+
+type entry struct {
+	Name     string
+	ID       string
+	Revision uint64
+}
+
+// Open reads the catalog in a store, and starts one if the store is empty.
+func Open(ctx context.Context, store Store) (*Catalog, error) {
+	c := &Catalog{store: store, committing: make(chan struct{}, 1)}
+	c.tables, _ = lru.New[uint64, *Table](cachedTables) // fails only for a size below 1
+	c.pages, _ = lru.New[string, *manifest](cachedPages)
+	first, err := seal(head{Catalog: fmt.Sprintf("%016x", newID())})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := store.Swap(ctx, first, 0); err != nil {
+		return nil, unavailable(ctx, err)
+	}
+	snapshot, err := c.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.id = snapshot.head.Catalog
+	return c, nil
+}
+
+// ID tells this catalog from that of any other cluster.
+func (c *Catalog) ID() string { return c.id }
+
+// Snapshot is every table as of one moment.
+type Snapshot struct {
+	catalog   *Catalog
+	sealed    []byte
+	revision  uint64
+	head      head
+	directory *directory
+}
+
+// Snapshot returns the tables with every commit that has returned on any node.
+func (c *Catalog) Snapshot(ctx context.Context) (*Snapshot, error) {
+	sealed, revision, err := c.store.Head(ctx)
+	if err == nil && revision == 0 {
+		err = errEmptied
+	}
+	if err != nil {
+		return nil, unavailable(ctx, err)
+	}
+	latest := c.latest.Load()
+	if latest != nil && latest.revision == revision && bytes.Equal(latest.sealed, sealed) {
+		return latest, nil
+	}
+	h, err := unseal[head](sealed)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{catalog: c, sealed: sealed, revision: revision, head: *h, directory: &directory{}}
+	switch {
+	case c.id != "" && h.Catalog != c.id:
+		return nil, unavailable(ctx, errEmptied)
+	case latest != nil && latest.head.Directory == h.Directory:
+		s.directory = latest.directory
+	case h.Directory != "":
+		if s.directory, err = fetch[directory](ctx, c.store, h.Directory); err != nil {
+			return nil, err
+		}
+	}
+	c.latest.Store(s)
+	return s, nil
+}
+
+var errEmptied = errors.New("its store was emptied or replaced while this node ran")
+
+// Generation counts the commits before the snapshot.
+func (s *Snapshot) Generation() uint64 { return s.directory.Generation }
+
+// Names returns the tables' names, in order.
+func (s *Snapshot) Names() []string {
+	names := make([]string, len(s.directory.Tables))
+	for i, table := range s.directory.Tables {
+		names[i] = table.Name
+	}
+	return names
+}
+
+// Table returns the table at a position of Names.
+func (s *Snapshot) Table(ctx context.Context, position int) (*Table, error) {
+	return s.catalog.Revision(ctx, s.directory.Tables[position].Revision)
+}
+
+// Find returns the table of that name or, failing that, the one whose name differs only in letter case.
+func (s *Snapshot) Find(ctx context.Context, name string) (*Table, error) {
+	names := s.Names()
+	position, err := match("table", name, len(names), func(i int) []string { return names[i : i+1] })
+	if err != nil {
+		return nil, err
+	}
+	return s.Table(ctx, position)
+}
+
+// Revision returns the version of a table that a snapshot on any node gave.
+func (c *Catalog) Revision(ctx context.Context, revision uint64) (*Table, error) {
+	if t, ok := c.tables.Get(revision); ok {
+		return t, nil
+	}
+	record, err := fetch[tableRecord](ctx, c.store, objectName(tableObject, revision))
+	if err != nil {
+		return nil, err
+	}
+	t := &record.Table
+	t.contents = record.Contents
+	t.attach(c)
+	c.tables.Add(revision, t)
+	return t, nil
+}
+
+func (c *Catalog) page(ctx context.Context, name string) (*manifest, error) {
+	if page, ok := c.pages.Get(name); ok {
+		return page, nil
+	}
+	page, err := fetch[manifest](ctx, c.store, name)
+	if err == nil {
+		c.pages.Add(name, page)
+	}
+	return page, err
+}

@@ -1,0 +1,201 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/joinbus/joinbus/internal/fault"
+)
+
+// Action is what a Change does to its table.
+type Action uint8
+
+// The actions.
+const (
+	Create  Action = iota // a table called Name
+	Replace               // any table called Name, with a new one
+	Append                // to Base or, if that is nil, to a table called Name, which is made if need be
+	Modify                // Base, unless its schema has changed or a Retired block is gone
+	Merge                 // as Modify, unless rows were added to the shards that it writes
+	Rebuild               // Base from the Added blocks alone, unless it has changed at all
+	Rename                // Base to Name
+	Drop                  // Base
+)
+
+// Change is one atomic change of one table.
+type Change struct {
+	Write  Write
+	Action Action
+	Name   string
+	Base   *Table // the revision that the change was worked out from
+	// Schema is the table's from now on, and the one under which Added and Sketches were measured.
+	Schema   Schema
+	Shards   int
+	External *External
+
+	Added    []Block
+	Retired  []BlockID
+	Sketches []Sketch
+}
+
+// applier applies a change to one snapshot after another, and stores the pages of its blocks only once.
+type applier struct {
+	*Change
+	added  *manifest
+	sweeps uint64 // when added was stored
+}
+
+func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *batch) error {
+	current, err := a.current(ctx, s)
+	if err != nil {
+		return err
+	}
+	if current != nil {
+		next.Tables = slices.DeleteFunc(next.Tables, func(e entry) bool { return e.ID == current.ID })
+	}
+	var t *Table
+	switch a.Action {
+	case Drop:
+		return nil
+	case Rename:
+		renamed := *current
+		t, renamed.Name = &renamed, a.Name
+		err = checkName("table", a.Name)
+	default:
+		t, err = a.revise(ctx, s, current, b)
+	}
+	if err != nil {
+		return err
+	}
+	at, taken := slices.BinarySearchFunc(next.Tables, t.Name, func(e entry, name string) int { return strings.Compare(e.Name, name) })
+	if taken {
+		return fault.New(fault.Exists, "table %q already exists", t.Name)
+	}
+	t.Revision = newID()
+	t.attach(s.catalog)
+	next.Tables = slices.Insert(next.Tables, at, entry{Name: t.Name, ID: t.ID, Revision: t.Revision})
+	queue(b, objectName(tableObject, t.Revision), &tableRecord{Table: *t, Contents: t.contents})
+	s.catalog.tables.Add(t.Revision, t)
+	return nil
+}
+
+// current returns the table that the change is to, or nil if it makes a new one.
+func (a *applier) current(ctx context.Context, s *Snapshot) (*Table, error) {
+	byName := a.Base == nil || a.Action == Replace
+	at := slices.IndexFunc(s.directory.Tables, func(e entry) bool {
+		return byName && e.Name == a.Name || !byName && e.ID == a.Base.ID
+	})
+	switch {
+	case at < 0 && !byName:
+		return nil, a.conflict("dropped or replaced it")
+	case at < 0 || a.Action == Create:
+		return nil, nil
+	default:
+		return s.Table(ctx, at)
+	}
+}
+
+func (a *applier) conflict(deed string) error {
+	name := a.Name
+	if a.Base != nil {
+		name = a.Base.Name
+	}
+	return fault.New(fault.Conflict, "table %q was not changed, because another statement %s meanwhile; try again", name, deed)
+}
+
+// start returns what the change builds on: the current table, or an empty one.
+func (a *applier) start(ctx context.Context, current *Table) (*Table, error) {
+	empty := &Table{Name: a.Name, ID: fmt.Sprintf("%016x", newID()), Schema: a.Schema, Shards: a.Shards, External: a.External}
+	switch {
+	case current == nil || a.Action == Replace:
+		return empty, checkName("table", a.Name)
+	case a.Base != nil && a.Base.Revision == current.Revision:
+	case a.Action == Rebuild:
+		return nil, a.conflict("changed it")
+	case a.Action == Append && a.Base != nil && a.Schema.Equal(&a.Base.Schema) && current.accepts(&a.Schema):
+		return current, nil
+	case !current.Equal(&a.Schema) && (a.Base == nil || !current.Equal(&a.Base.Schema)), current.External != nil:
+		return nil, a.conflict("changed its columns")
+	case a.Action == Merge:
+		if err := a.checkShardsUnchanged(ctx, current); err != nil {
+			return nil, err
+		}
+	}
+	if a.Action == Rebuild {
+		empty.Name, empty.ID = current.Name, current.ID
+		return empty, nil
+	}
+	start := *current
+	start.Schema = a.Schema
+	return &start, nil
+}
+
+func (a *applier) checkShardsUnchanged(ctx context.Context, current *Table) error {
+	question := Question{Shards: make([]bool, current.Shards)}
+	for i := range a.Added {
+		question.Shards[a.Added[i].ID.Shard] = true
+	}
+	before, err := a.Base.Survey(ctx, question)
+	now, nowErr := current.Survey(ctx, question)
+	if err = cmp.Or(err, nowErr); err == nil && !slices.EqualFunc(before.Blocks, now.Blocks, func(a, b Located) bool { return a.ID == b.ID }) {
+		return a.conflict("changed the same shards")
+	}
+	return err
+}
+
+func (a *applier) revise(ctx context.Context, s *Snapshot, current *Table, b *batch) (*Table, error) {
+	start, err := a.start(ctx, current)
+	if err != nil {
+		return nil, err
+	}
+	t := *start
+	if err := t.Check(); err != nil {
+		return nil, err
+	}
+	e := editor{batch: b, schema: &t.Schema, shards: t.Shards}
+	retired, shards := setOf(a.Retired), map[int]bool{}
+	for id := range retired {
+		shards[id.Shard] = true
+	}
+	kept, err := e.without(ctx, &start.Manifest, retired, shards)
+	if err != nil {
+		return nil, err
+	}
+	if len(retired) > 0 {
+		return nil, a.conflict("changed the same rows")
+	}
+	if len(kept.Pages)+len(kept.Blocks) == 0 {
+		start = &Table{Shards: t.Shards}
+	}
+	if a.added == nil || a.sweeps != s.head.Sweeps {
+		added := e.paginate(byShard(a.Added))
+		a.added, a.sweeps = &added, s.head.Sweeps
+	}
+	t.Manifest = e.join(kept, a.added)
+	whole := t.Manifest.describe(&t.Schema, t.Shards)
+	t.Summary, t.Rows, t.Bytes, t.Blocks = whole.Summary, whole.Summary.Rows, whole.Summary.Bytes, 0
+	for _, blocks := range whole.Blocks {
+		t.Blocks += blocks
+	}
+	t.Stale = start.Stale || start.Rows > 0 && len(a.Retired) > 0
+	if t.Sketches, err = MergeSketches(&t.Schema, start.Sketches, a.Sketches); err != nil {
+		return nil, err
+	}
+	if t.UniqueKey, err = start.staysUnique(ctx, &t.Schema, a.Added, a.Retired); err != nil {
+		return nil, err
+	}
+	return &t, t.checkNotNull()
+}
+
+// checkNotNull refuses a NOT NULL column for which some blocks have no values.
+func (t *Table) checkNotNull() error {
+	for i, field := range t.Fields {
+		if missing, _ := t.Missing(i); field.NotNull && missing > 0 {
+			return fault.New(fault.Data, "column %q of table %q cannot be NOT NULL: %d rows have no value for it; give it a default", field.Name, t.Name, missing)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/joinbus/joinbus/internal/fault"
+)
+
+const (
+	rememberedWrites = 256 // committed ones, and as many abandoned ones
+	commitTimeout    = time.Minute
+)
+
+// WriteID identifies one attempt to change a table.
+type WriteID uint64
+
+// Write is an attempt to change a table. It ends committed or abandoned, never both.
+type Write struct {
+	ID         WriteID
+	Generation uint64
+}
+
+// BeginWrite returns a new write.
+func (s *Snapshot) BeginWrite() Write {
+	return Write{ID: WriteID(newID()), Generation: s.directory.Generation}
+}
+
+// Committed reports whether the write is among the recent ones that committed.
+func (s *Snapshot) Committed(id WriteID) bool { return slices.Contains(s.directory.Committed, id) }
+
+// Abandoned reports whether the write is among the recent ones that can never commit.
+func (s *Snapshot) Abandoned(id WriteID) bool {
+	return slices.ContainsFunc(s.directory.Abandoned, func(w Write) bool { return w.ID == id })
+}
+
+// Abandon makes sure that those of the writes that have not committed never will.
+func (c *Catalog) Abandon(ctx context.Context, ids ...WriteID) error {
+	return c.update(ctx, func(_ context.Context, s *Snapshot, next *directory, _ *batch) (bool, error) {
+		for _, id := range ids {
+			if !s.Committed(id) && !s.Abandoned(id) {
+				next.Abandoned = append(next.Abandoned, Write{ID: id, Generation: next.Generation})
+			}
+		}
+		changed := len(next.Abandoned) > len(s.directory.Abandoned)
+		if excess := len(next.Abandoned) - rememberedWrites; excess > 0 {
+			next.Horizon, next.Abandoned = next.Abandoned[excess-1].Generation, next.Abandoned[excess:]
+		}
+		return changed, nil
+	})
+}
+
+// Commit makes a change visible, whole and at once. If other commits came
+// first, it applies the change after them, or fails with fault.Conflict.
+func (c *Catalog) Commit(ctx context.Context, change *Change) error {
+	a := applier{Change: change}
+	attempted, attemptedAt := false, uint64(0)
+	return c.update(ctx, func(ctx context.Context, s *Snapshot, next *directory, b *batch) (bool, error) {
+		switch {
+		case s.Committed(change.Write.ID): // an earlier swap worked, though its reply was lost
+			return false, nil
+		case attempted && s.Generation()-attemptedAt > rememberedWrites:
+			return false, fault.New(fault.Unavailable, "the catalog was out of reach for too long to tell whether the write took effect")
+		case s.Abandoned(change.Write.ID) || change.Write.Generation < next.Horizon:
+			return false, fault.New(fault.Unavailable, "the write was given up, because a node restarted or it stalled; nothing was changed")
+		}
+		attempted, attemptedAt = true, s.Generation()
+		next.Committed = append(next.Committed[max(len(next.Committed)+1-rememberedWrites, 0):], change.Write.ID)
+		return true, a.apply(ctx, s, next, b)
+	})
+}
+
+// update edits a copy of the directory and swaps it in, and starts over until the swap works.
+func (c *Catalog) update(ctx context.Context, edit func(context.Context, *Snapshot, *directory, *batch) (changed bool, err error)) error {
+	select {
+	case c.committing <- struct{}{}:
+		defer func() { <-c.committing }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	// From here a cancellation would leave the caller unsure of the outcome.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+	defer cancel()
+	var doubt error
+	for attempt := 1; ; attempt++ {
+		s, err := c.Snapshot(ctx)
+		if err != nil && doubt != nil {
+			return fault.New(fault.Unavailable, "the write may or may not have taken effect: %v", doubt)
+		} else if err != nil {
+			return err
+		}
+		next, b := s.directory.successor(), &batch{catalog: c}
+		if changed, err := edit(ctx, s, next, b); err != nil || !changed {
+			return err
+		}
+		h := s.head
+		h.Directory = objectName(directoryObject, newID())
+		queue(b, h.Directory, next)
+		if err := b.flush(ctx); err != nil {
+			return err
+		}
+		swapped, err := c.swap(ctx, s, h)
+		if swapped {
+			c.latest.Store(&Snapshot{head: h, directory: next})
+			return nil
+		}
+		doubt = cmp.Or(doubt, err)
+		time.Sleep(rand.N(time.Duration(min(attempt, 50)) * time.Millisecond))
+	}
+}
+
+func (c *Catalog) swap(ctx context.Context, from *Snapshot, to head) (bool, error) {
+	sealed, err := seal(to)
+	if err != nil {
+		return false, err
+	}
+	swapped, err := c.store.Swap(ctx, sealed, from.revision)
+	if err != nil {
+		return false, fmt.Errorf("the catalog did not confirm it: %w", err)
+	}
+	return swapped, nil
+}
+
+func (d *directory) successor() *directory {
+	return &directory{
+		Generation: d.Generation + 1, Horizon: d.Horizon,
+		Tables: slices.Clone(d.Tables), Committed: slices.Clone(d.Committed), Abandoned: slices.Clone(d.Abandoned),
+	}
+}

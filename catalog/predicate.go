@@ -1,0 +1,27 @@
+// Package catalog describes tables: their schemas, blocks and statistics.
+package catalog
+
+import "github.com/joinbus/joinbus/internal/vector"
+
+// Predicate is a condition on one field that statistics can test. Values have the field's type.
+type Predicate struct {
+	Field  int // position in the table's schema
+	Test   Test
+	Values []vector.Value // one, except for In (any number) and the NULL tests (none)
+}
+
+// Test is how a Predicate compares its field.
+type Test uint8
+
+// The tests. All but IsNull reject NULL.
+const (
+	In Test = iota // equality, too
+	NotEqual
+	Less
+	LessEqual
+	Greater
+	GreaterEqual
+	HasPrefix
+	IsNull
+	IsNotNull
+)

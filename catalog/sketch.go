@@ -1,0 +1,143 @@
+package catalog
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/axiomhq/hyperloglog"
+
+	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/vector"
+)
+
+const (
+	distinctPrecision = 13 // 8 KiB, and a standard error of 1.1%
+	maxCounts         = 32 // frequent values, and prefixes of each length
+)
+
+var prefixLengths = [...]int{1, 3, 6}
+
+// Sketch holds the mergeable estimates of one field of a table.
+type Sketch struct {
+	Field FieldID
+	Era   uint32
+	Rows  int64 // that it has seen, with NULLs and those deleted since
+	// Distinct is a HyperLogLog of every value. The rest comes from a sample.
+	Distinct  []byte
+	Histogram histogram
+	Frequent  []count
+	Prefixes  [len(prefixLengths)][]count
+}
+
+type count struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by msgpack
+	Value    datum
+	Rows     int64
+}
+
+func newDistinct() *hyperloglog.Sketch {
+	sketch, _ := hyperloglog.NewSketch(distinctPrecision, true) // fails only for a precision out of range
+	return sketch
+}
+
+func newSketch(field *Field, rows int64, distinct *hyperloglog.Sketch, sample []sampled, stride int) (Sketch, error) {
+	values := make([]datum, 0, len(sample))
+	for _, entry := range sample {
+		if !entry.null {
+			values = append(values, entry.datum)
+		}
+	}
+	slices.SortFunc(values, compare)
+	s := Sketch{Field: field.ID, Era: field.Era, Rows: rows}
+	runs := countRuns(values, math.MaxInt, stride)
+	var err error
+	if numeric(field.Type) {
+		if s.Histogram, err = newHistogram(field.Type, values, stride); err != nil {
+			return s, err
+		}
+	}
+	if field.Type.Class() == vector.TextClass {
+		for level, length := range prefixLengths {
+			s.Prefixes[level] = commonest(countRuns(values, length, stride))
+		}
+	}
+	// A value that a partial sample holds once or twice says nothing of its frequency.
+	s.Frequent = commonest(slices.DeleteFunc(runs, func(run count) bool {
+		return len(run.Value.Text) > maxText || stride > 1 && run.Rows <= int64(2*stride)
+	}))
+	s.Distinct, err = distinct.MarshalBinary()
+	return s, err
+}
+
+// countRuns counts the sorted values, each standing for weight rows, that agree in their first bytes.
+func countRuns(values []datum, bytes, weight int) []count {
+	var runs []count
+	for _, value := range values {
+		value.Text = value.Text[:min(len(value.Text), bytes)]
+		if len(runs) == 0 || runs[len(runs)-1].Value != value {
+			runs = append(runs, count{Value: value})
+		}
+		runs[len(runs)-1].Rows += int64(weight)
+	}
+	return runs
+}
+
+func commonest(counts []count) []count {
+	slices.SortFunc(counts, func(a, b count) int {
+		if a.Rows != b.Rows {
+			return cmp.Compare(b.Rows, a.Rows)
+		}
+		return compare(a.Value, b.Value)
+	})
+	return slices.Clone(counts[:min(len(counts), maxCounts)])
+}
+
+func mergeCounts(a, b []count) []count {
+	merged := slices.Clone(a)
+	for _, entry := range b {
+		if i := slices.IndexFunc(merged, func(c count) bool { return c.Value == entry.Value }); i >= 0 {
+			merged[i].Rows += entry.Rows
+		} else {
+			merged = append(merged, entry)
+		}
+	}
+	return commonest(merged)
+}
+
+// MergeSketches returns the sketches of a's and b's rows together, one for each
+// of the schema's fields. It leaves out what was sketched under another type.
+func MergeSketches(schema *Schema, a, b []Sketch) ([]Sketch, error) {
+	merged := make([]Sketch, len(schema.Fields))
+	for i, field := range schema.Fields {
+		merged[i] = Sketch{Field: field.ID, Era: field.Era}
+		for _, part := range [][]Sketch{a, b} {
+			if i < len(part) && part[i].Field == field.ID && part[i].Era == field.Era && part[i].Rows > 0 {
+				if err := merged[i].merge(&part[i]); err != nil {
+					return nil, fault.New(fault.Corrupt, "the sketches of column %q do not merge: %v", field.Name, err)
+				}
+			}
+		}
+	}
+	return merged, nil
+}
+
+func (s *Sketch) merge(other *Sketch) error {
+	if s.Rows == 0 {
+		*s = *other
+		return nil
+	}
+	s.Rows += other.Rows
+	s.Frequent = mergeCounts(s.Frequent, other.Frequent)
+	for level := range s.Prefixes {
+		s.Prefixes[level] = mergeCounts(s.Prefixes[level], other.Prefixes[level])
+	}
+	var err error
+	s.Histogram, err = slices.Concat(s.Histogram, other.Histogram).compress()
+	var mine, theirs hyperloglog.Sketch
+	err = cmp.Or(err, mine.UnmarshalBinary(s.Distinct), theirs.UnmarshalBinary(other.Distinct), mine.Merge(&theirs))
+	if err == nil {
+		s.Distinct, err = mine.MarshalBinary()
+	}
+	return err
+}
