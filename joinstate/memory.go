@@ -56,3 +56,39 @@ func (a *Account) Held() int64 { return a.held.Load() }
 
 // Close gives back everything, once the query's goroutines have ended.
 func (a *Account) Close() { a.budget.used.Add(-a.held.Swap(0)) }
+
+// Scarce reports whether more than half of the budget is in use, which is when
+// work that can choose how much to buffer should stop growing.
+func (a *Account) Scarce() bool { return a.budget.used.Load() > a.budget.limit/2 }
+
+// Hold is the part of an Account that one goroutine keeps for one growing structure.
+type Hold struct {
+	account *Account
+	bytes   int64
+}
+
+// Hold returns an empty hold.
+func (a *Account) Hold() Hold { return Hold{account: a} }
+
+// Set reserves or releases so that bytes are held.
+func (h *Hold) Set(bytes int64) error {
+	if bytes == h.bytes {
+		return nil
+	}
+	if err := h.account.Reserve(bytes - h.bytes); err != nil {
+		return err
+	}
+	h.bytes = bytes
+	return nil
+}
+
+// Add reserves more.
+func (h *Hold) Add(bytes int64) error { return h.Set(h.bytes + bytes) }
+
+// Release gives everything back.
+func (h *Hold) Release() {
+	if h.bytes != 0 {
+		h.account.Release(h.bytes)
+		h.bytes = 0
+	}
+}

@@ -70,10 +70,13 @@ func (b *Batch) Clone() *Batch {
 }
 
 // Bytes returns the memory that b's rows take.
-func (b *Batch) Bytes() int64 {
+func (b *Batch) Bytes() int64 { return b.TailBytes(b.Len) }
+
+// TailBytes is Bytes for the last rows of b.
+func (b *Batch) TailBytes(rows int) int64 {
 	var size int64
 	for _, column := range b.Columns {
-		size += column.Bytes()
+		size += column.TailBytes(rows)
 	}
 	return size
 }
@@ -95,4 +98,25 @@ func AllRows(n int) []int32 {
 		return Sequence(n)
 	}
 	return identity[:n:n]
+}
+
+// Split returns b's rows as read-only batches of at most BatchRows.
+func (b *Batch) Split() []*Batch {
+	if b.Len > 0 && b.Len <= BatchRows {
+		return []*Batch{b}
+	}
+	var parts []*Batch
+	for from := 0; from < b.Len; from += BatchRows {
+		parts = append(parts, b.Slice(from, min(from+BatchRows, b.Len)))
+	}
+	return parts
+}
+
+// Pick returns the columns at the given positions, reusing out.
+func (b *Batch) Pick(positions []int, out []*Vector) []*Vector {
+	out = Sized(out, len(positions))
+	for i, position := range positions {
+		out[i] = b.Columns[position]
+	}
+	return out
 }

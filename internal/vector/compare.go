@@ -91,3 +91,15 @@ func MinMax(values []int64) Bounds {
 	}
 	return Bounds{Known: true, Min: low, Max: high}
 }
+
+// Union returns the bounds of two sets together, taking unknown bounds for an empty set.
+func (b Bounds) Union(other Bounds) Bounds {
+	switch {
+	case !b.Known:
+		return other
+	case !other.Known:
+		return b
+	default:
+		return Bounds{Known: true, Min: min(b.Min, other.Min), Max: max(b.Max, other.Max)}
+	}
+}

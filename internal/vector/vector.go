@@ -199,3 +199,13 @@ func (v *Vector) Bytes() int64 {
 func (v *Vector) Elements() *Vector {
 	return v.Children[0].Slice(int(v.Offsets[0]), int(v.Offsets[v.Len]))
 }
+
+// TailBytes is Bytes for the last rows of v.
+func (v *Vector) TailBytes(rows int) int64 {
+	if rows == 0 {
+		return 0
+	}
+	var tail Vector
+	tail.View(v, v.Len-rows, v.Len)
+	return tail.Bytes()
+}

@@ -1,0 +1,101 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/strategy"
+	"github.com/joinbus/joinbus/internal/vector"
+)
+
+// A row's address is its shard, its block's ordinal and its place in the block.
+const (
+	ordinalShift = 24 // block.MaxRows fits below
+	shardShift   = 48
+)
+
+func firstAddress(ref BlockRef) int64 {
+	return int64(ref.Shard)<<shardShift | int64(ref.Ordinal)<<ordinalShift
+}
+
+func addressColumn(ref BlockRef) *block.Column {
+	addresses := vector.New(vector.BigIntType)
+	addresses.Reset(ref.Rows)
+	for row := range addresses.Ints {
+		addresses.Ints[row] = firstAddress(ref) + int64(row)
+	}
+	return block.FromVector(addresses)
+}
+
+// delete sends each address to its shard's owner, which rewrites only the blocks that lose rows.
+func (x *execution) delete(node *plan.Node, in stream) (stream, error) {
+	doomed, err := x.move(node, in, strategy.Placement{}, x.byAddress)
+	if err != nil {
+		return stream{}, err
+	}
+	defer doomed.release()
+	flat, err := doomed.rows.Flatten(x.parallel)
+	if err != nil {
+		return stream{}, err
+	}
+	// A join can name a row more than once.
+	addresses := slices.Compact(slices.Sorted(slices.Values(flat.Columns[0].Ints)))
+	blocks, _, err := x.Storage.Blocks(x.ctx, node.Delete.Table, nil)
+	if err != nil {
+		return stream{}, err
+	}
+	return x.countOf(node, int64(len(addresses))), x.parallel(len(blocks), len(addresses)*x.BlockRows, func(_, i int) error {
+		from, _ := slices.BinarySearch(addresses, firstAddress(blocks[i]))
+		to, _ := slices.BinarySearch(addresses, firstAddress(blocks[i])+int64(blocks[i].Rows))
+		if from == to {
+			return nil
+		}
+		return x.rewrite(node.Delete, blocks[i], addresses[from:to])
+	})
+}
+
+func (x *execution) byAddress() router {
+	d := dispatcher{x: x}
+	return func(batch *vector.Batch, deliver func(int, []int32) error) error {
+		d.destinations = vector.Sized(d.destinations, batch.Len)
+		for row, address := range batch.Columns[0].Ints {
+			d.destinations[row] = int32(x.Owners[address>>shardShift])
+		}
+		return d.dispatch(deliver)
+	}
+}
+
+func (x *execution) rewrite(from *plan.Delete, ref BlockRef, doomed []int64) error {
+	x.Storage.Retire(from.Table, ref)
+	var kept []int32
+	for row := range ref.Rows {
+		if len(doomed) > 0 && doomed[0] == firstAddress(ref)+int64(row) {
+			doomed = doomed[1:]
+		} else {
+			kept = append(kept, int32(row))
+		}
+	}
+	if kept == nil {
+		return nil
+	}
+	fields := make([]int, len(from.Fields))
+	for i := range fields {
+		fields[i] = i
+	}
+	columns, err := x.Storage.Open(x.ctx, from.Table, ref, fields)
+	if err != nil {
+		return err
+	}
+	rows := vector.NewBatch(from.Fields)
+	rows.Len = len(kept)
+	for i, column := range columns {
+		column.Read(rows.Columns[i], block.Rows{List: kept})
+	}
+	hold := x.Memory.Hold()
+	defer hold.Release()
+	if err := hold.Set(rows.Bytes()); err != nil {
+		return err
+	}
+	return x.Storage.Write(x.ctx, from.Table, ref.Shard, rows)
+}

@@ -1,0 +1,269 @@
+package exec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/strategy"
+	"github.com/joinbus/joinbus/internal/vector"
+	"github.com/joinbus/joinbus/joinstate"
+)
+
+// defaultFalsePositiveRate applies when a query sets none.
+const defaultFalsePositiveRate = 0.01
+
+// keyFilter is a filter of one side's keys. It is built only when something can
+// use it, and crosses the network only for rows that are placed differently from the keys.
+type keyFilter struct {
+	join     *plan.Node
+	source   *side
+	keys     []int // positions in the source
+	nullSafe []bool
+
+	shape         *joinstate.Shape
+	local, global *joinstate.Filter
+
+	tested, rejected atomic.Int64
+	dropped          atomic.Bool
+}
+
+// offerFilters returns the filters that a cached side offers the other side of its join.
+// A composite key also offers its integer parts, which are cheaper to test and may lead to different tables.
+func offerFilters(node *plan.Node, source *side, side int) []pushedFilter {
+	own, other := strategy.KeyColumns(node.Join, side), strategy.KeyColumns(node.Join, 1-side)
+	keys, nullSafe := positions(source.columns, own), nullSafety(node.Join)
+	var offered []pushedFilter
+	offer := func(from, to int) {
+		filter := &keyFilter{join: node, source: source, keys: keys[from:to], nullSafe: nullSafe[from:to]}
+		source.filters = append(source.filters, filter)
+		offered = append(offered, pushedFilter{keyFilter: filter, columns: other[from:to]})
+	}
+	for i, key := range keys {
+		if len(keys) > 1 && source.columns[key].Type.Class() == vector.IntClass {
+			offer(i, i+1)
+		}
+	}
+	offer(0, len(keys))
+	return offered
+}
+
+func nullSafety(join *plan.Join) []bool {
+	nullSafe := make([]bool, len(join.Keys))
+	for i, key := range join.Keys {
+		nullSafe[i] = key.NullSafe
+	}
+	return nullSafe
+}
+
+func (f *keyFilter) keysOf(rows *vector.Batch) joinstate.Keys {
+	return joinstate.Keys{Columns: rows.Pick(f.keys, nil), NullSafe: f.nullSafe}
+}
+
+func (f *keyFilter) localShape() joinstate.Shape {
+	if f.shape == nil {
+		f.shape = &joinstate.Shape{Integer: len(f.keys) == 1 && f.source.columns[f.keys[0]].Type.Class() == vector.IntClass}
+		for _, chunk := range f.source.rows.Chunks() {
+			*f.shape = f.shape.Union(joinstate.ShapeOf(f.keysOf(chunk)))
+		}
+	}
+	return *f.shape
+}
+
+func (x *execution) newFilter(f *keyFilter, shape joinstate.Shape, rows []*vector.Batch) (*joinstate.Filter, error) {
+	rate := x.query.FalsePositiveRate
+	if rate == 0 {
+		rate = defaultFalsePositiveRate
+	}
+	filter, err := joinstate.NewFilter(shape, rate, &f.source.hold)
+	if err != nil {
+		return nil, err
+	}
+	for _, chunk := range rows {
+		filter.Add(f.keysOf(chunk))
+	}
+	return filter, nil
+}
+
+// sieve is a built filter and where its columns are in the rows that it tests.
+type sieve struct {
+	pushedFilter
+	filter    *joinstate.Filter
+	positions []int
+	from      *side // holds exactly the filter's keys, or is nil
+}
+
+// resolve builds the filters for about so many rows of the given placement. It
+// leaves out those with far more keys than there are rows to reject, and may take exchange steps.
+func (x *execution) resolve(filters []pushedFilter, columns []plan.Column, placement strategy.Placement, rows float64) ([]sieve, error) {
+	var sieves []sieve
+	for _, f := range filters {
+		s := sieve{pushedFilter: f, positions: positions(columns, f.columns)}
+		limit := 2*rows + vector.BatchRows
+		var err error
+		if keys := plan.IDs(strategy.Pick(f.source.columns, f.keys)); x.Nodes == 1 || f.source.placement.Aligned(keys, placement, f.columns) {
+			s.filter, err = x.localFilter(f.keyFilter, limit/float64(x.Nodes))
+			s.from = f.source
+		} else {
+			s.filter, err = x.globalFilter(f.keyFilter, limit)
+			s.from = f.source.whole
+		}
+		if err != nil {
+			return nil, err
+		}
+		if s.filter != nil {
+			sieves = append(sieves, s)
+		}
+	}
+	return sieves, nil
+}
+
+func (x *execution) localFilter(f *keyFilter, mostKeys float64) (_ *joinstate.Filter, err error) {
+	if f.local == nil && float64(f.source.rows.Rows()) <= mostKeys {
+		f.local, err = x.newFilter(f, f.localShape(), f.source.rows.Chunks())
+	}
+	return f.local, err
+}
+
+func (x *execution) globalFilter(f *keyFilter, mostKeys float64) (_ *joinstate.Filter, err error) {
+	source := f.source
+	if err := x.census(f.join, source); err != nil || f.global != nil || source.size().Rows > mostKeys {
+		return f.global, err
+	}
+	shape := joinstate.Shape{Integer: true}
+	for _, c := range source.counts {
+		shape = shape.Union(c.Shapes[slices.Index(source.filters, f)])
+	}
+	if source.whole != nil {
+		f.global, err = x.newFilter(f, shape, source.whole.rows.Chunks())
+		return f.global, err
+	}
+	if f.global, err = x.newFilter(f, shape, source.rows.Chunks()); err != nil {
+		return nil, err
+	}
+	return f.global, x.unite(f.join, f.global)
+}
+
+// unite has the coordinator OR every node's filter and send the union back. A
+// part that is lost fails the query, so a filter is never used incomplete.
+func (x *execution) unite(node *plan.Node, filter *joinstate.Filter) error {
+	up, down := x.channel(node), x.channel(node)
+	merge := func(c channel, from int) error {
+		part, err := c.only(from)
+		if err != nil {
+			return err
+		}
+		return filter.Merge(part)
+	}
+	if x.Self != 0 {
+		if err := up.finish(0, filter.Marshal()); err != nil {
+			return err
+		}
+		return merge(down, 0)
+	}
+	if err := x.toPeers(func(from int) error { return merge(up, from) }); err != nil {
+		return err
+	}
+	union := filter.Marshal()
+	return x.toPeers(func(to int) error { return down.finish(to, union) })
+}
+
+// applyFilters tests the rows of a stream against the filters that could go no lower.
+func (x *execution) applyFilters(in stream, filters []pushedFilter, rows float64) (stream, error) {
+	sieves, err := x.resolve(filters, in.columns, in.placement, rows)
+	for _, s := range sieves {
+		in = x.where(in, in.columns, func() (selector, error) {
+			var tester joinstate.Tester
+			var keys []*vector.Vector
+			var record passRecord
+			return func(batch *vector.Batch) ([]int32, error) {
+				if record.resting() {
+					return vector.AllRows(batch.Len), nil
+				}
+				keys = batch.Pick(s.positions, keys)
+				kept := tester.Select(s.filter, keys)
+				record.add(batch.Len, len(kept), &s)
+				return kept, nil
+			}, nil
+		})
+	}
+	return in, err
+}
+
+// passRecord is one lane's recent experience of a test.
+type passRecord struct {
+	tested, passed int
+	rest           int // batches to let through untested
+}
+
+// add records an outcome. A filter that rejects under a tenth of the rows is
+// rested and then tried again, since other parts of a table may differ.
+func (r *passRecord) add(tested, passed int, s *sieve) {
+	const window, restBatches = 4 * vector.BatchRows, 128
+	r.tested, r.passed = r.tested+tested, r.passed+passed
+	if s != nil {
+		s.tested.Add(int64(tested))
+		s.rejected.Add(int64(tested - passed))
+	}
+	if r.tested < window {
+		return
+	}
+	if s != nil && !s.required && 10*r.passed > 9*r.tested {
+		r.rest = restBatches
+		s.dropped.Store(true)
+	}
+	r.tested, r.passed = r.tested/2, r.passed/2
+}
+
+func (r *passRecord) resting() bool {
+	r.rest = max(r.rest-1, 0)
+	return r.rest > 0
+}
+
+// passRate guesses a half until it knows better.
+func (r *passRecord) passRate() float64 { return float64(r.passed+1) / float64(r.tested+2) }
+
+// noteFilters adds a side's filters to its join's profile.
+func (x *execution) noteFilters(node *plan.Node, filters []*keyFilter) {
+	x.note(node, func(p *plan.Profile) {
+		for _, f := range filters {
+			p.Filters = append(p.Filters, f.profile())
+		}
+	})
+}
+
+func (f *keyFilter) profile() plan.FilterProfile {
+	var names []string
+	for _, column := range strategy.Pick(f.source.columns, f.keys) {
+		names = append(names, column.Name)
+	}
+	profile := plan.FilterProfile{Tested: f.tested.Load(), Rejected: f.rejected.Load(), Dropped: f.dropped.Load()}
+	form := "unused filter"
+	for _, built := range []*joinstate.Filter{f.local, f.global} {
+		if built != nil {
+			form, profile.Bytes = map[bool]string{true: "bitmap", false: "Bloom filter"}[built.Set != nil], built.Bytes()
+		}
+	}
+	profile.Form = fmt.Sprintf("%s of %s", form, strings.Join(names, ", "))
+	return profile
+}
+
+// fewKeys is the most keys that prune blocks by value, not just by range.
+const fewKeys = 64
+
+// values returns the keys of a one-column filter that has few, none of them NULL.
+func (s sieve) values() (values []vector.Value, known bool) {
+	if s.from == nil || len(s.keys) > 1 || s.nullSafe[0] || s.from.rows.Rows() > fewKeys {
+		return nil, false
+	}
+	for _, chunk := range s.from.rows.Chunks() {
+		for row := range chunk.Len {
+			if value := chunk.Columns[s.keys[0]].Value(row); !value.Null {
+				values = append(values, value)
+			}
+		}
+	}
+	return values, true
+}

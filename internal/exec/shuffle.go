@@ -1,0 +1,188 @@
+package exec
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/strategy"
+	"github.com/joinbus/joinbus/internal/vector"
+	"github.com/joinbus/joinbus/joinstate"
+)
+
+// shuffle sends rows to the owners of their keys. The rows of a hot key are dealt
+// over all the nodes instead, and their partners are copied to each; it reports whether that happened.
+func (j *joining) shuffle(d strategy.Decision) (spread bool, err error) {
+	x, join := j.x, j.node.Join
+	var keys [2][]int
+	for side, s := range j.cached {
+		keys[side] = positions(s.columns, strategy.Pick(strategy.KeyColumns(join, side), d.By))
+	}
+	heavy := vector.Bit(d.Moves[strategy.Left] != strategy.Route ||
+		d.Moves[strategy.Right] == strategy.Route && j.cached[strategy.Right].size().Rows > j.cached[strategy.Left].size().Rows)
+	var hot *hotKeys
+	if j.maySpread(heavy, d) {
+		if hot, err = x.findHotKeys(j.node, j.cached[heavy], keys[heavy]); err != nil {
+			return false, err
+		}
+	}
+	received := 0
+	for side, s := range j.cached {
+		if d.Moves[side] == strategy.Route || hot != nil {
+			how := shuffling{
+				keys: keys[side], nullSafe: strategy.Pick(nullSafety(join), d.By),
+				preserved: strategy.Preserved(join.Kind, side), hot: hot, heavy: side == heavy,
+			}
+			if j.cached[side], err = x.move(j.node, x.drain(s), strategy.Placement{}, how.router(x)); err != nil {
+				return false, err
+			}
+		}
+		received += j.cached[side].rows.Rows()
+	}
+	x.note(j.node, func(p *plan.Profile) {
+		p.RowsReceived = make([]int64, x.Nodes)
+		p.RowsReceived[x.Self] = int64(received)
+	})
+	return hot != nil, nil
+}
+
+// maySpread reports whether the heavy side is large and its partners can be
+// copied. A copy of a preserved row must find a match on every node, which is
+// certain only if the hot key alone decides.
+func (j *joining) maySpread(heavy int, d strategy.Decision) bool {
+	join := j.node.Join
+	keyDecides := len(join.Conditions) == 0 && len(d.By) == len(join.Keys)
+	return j.cached[heavy].size().Rows >= sampleRows &&
+		(strategy.Copyable(join.Kind, 1-heavy) || keyDecides && (join.Kind == plan.Left || join.Kind == plan.Full))
+}
+
+const (
+	sampleRows = 1024
+	// hotShare makes a key hot when it is one part in so many of a node's fair load.
+	hotShare = 10
+)
+
+// hotKeys is the keys that would overload their owners.
+type hotKeys struct {
+	table *joinstate.Table
+	dealt []atomic.Int64 // by row of the table: how many of the key's rows this node has sent
+}
+
+// findHotKeys has each node name the frequent keys in a sample of its rows. It returns nil if none does.
+func (x *execution) findHotKeys(node *plan.Node, s *side, keys []int) (*hotKeys, error) {
+	types := plan.Types(strategy.Pick(s.columns, keys))
+	payloads, err := x.trade(node, block.Encode(x.frequentKeys(s, keys, types)))
+	if err != nil {
+		return nil, err
+	}
+	all := vector.NewBatch(types)
+	for _, payload := range payloads {
+		named, err := block.Decode(payload, types)
+		if err != nil {
+			return nil, err
+		}
+		all.Append(named)
+	}
+	if all.Len == 0 {
+		return nil, nil
+	}
+	hold := x.Memory.Hold()
+	defer hold.Release() // the table has a few rows
+	table, err := joinstate.NewTable(joinstate.Keys{Columns: all.Columns, NullSafe: slices.Repeat([]bool{true}, len(keys))}, nil, &hold, x.parallel)
+	return &hotKeys{table: table, dealt: make([]atomic.Int64, all.Len)}, err
+}
+
+func (x *execution) frequentKeys(s *side, keys []int, types []vector.Type) *vector.Batch {
+	sample, frequent := vector.NewBatch(types), vector.NewBatch(types)
+	stride, skip := max(s.rows.Rows()/sampleRows, 1), 0
+	for _, chunk := range s.rows.Chunks() {
+		var rows []int32
+		// Uneven steps keep the sample from falling in with a pattern in the rows.
+		for ; skip < chunk.Len; skip += 1 + int(vector.HashInt(int64(sample.Len+len(rows)))>>33)%(2*stride-1) {
+			rows = append(rows, int32(skip))
+		}
+		skip -= chunk.Len
+		sample.AppendRows(&vector.Batch{Columns: chunk.Pick(keys, nil)}, rows)
+	}
+	if sample.Len == 0 {
+		return frequent
+	}
+	ids, firstRows := joinstate.NewGroups(types, 0).Assign(sample.Columns, sample.Len)
+	counts := make([]int, len(firstRows))
+	for _, id := range ids {
+		counts[id]++
+	}
+	// A key's rows here stand for as many on each other node. There must be enough to reach every node.
+	least := max(s.size().Rows/float64(hotShare*x.Nodes*x.Nodes*stride), float64(x.Nodes), 16)
+	for id, count := range counts {
+		if float64(count) >= least {
+			frequent.AppendRows(sample, firstRows[id:id+1])
+		}
+	}
+	return frequent
+}
+
+// shuffling is how the rows of one side are routed.
+type shuffling struct {
+	keys      []int
+	nullSafe  []bool
+	preserved bool
+	hot       *hotKeys
+	heavy     bool
+}
+
+func (s shuffling) router(x *execution) func() router {
+	return func() router {
+		d := dispatcher{x: x}
+		var prober *joinstate.Prober
+		if s.hot != nil {
+			prober = s.hot.table.Prober()
+		}
+		return func(batch *vector.Batch, deliver func(int, []int32) error) error {
+			d.toOwners(batch, s.keys)
+			keys := joinstate.Keys{Columns: d.keys, NullSafe: s.nullSafe}
+			if prober != nil {
+				s.spread(&d, keys, prober.First(d.keys))
+			}
+			if !s.preserved && slices.ContainsFunc(d.keys, (*vector.Vector).HasNulls) {
+				for row := range batch.Len {
+					if keys.Unmatchable(row) {
+						d.destinations[row] = int32(x.Nodes + nowhere)
+					}
+				}
+			}
+			return d.dispatch(deliver)
+		}
+	}
+}
+
+// spread redirects the rows that have a hot key.
+func (s shuffling) spread(d *dispatcher, keys joinstate.Keys, hot []int32) {
+	nodes := int32(d.x.Nodes)
+	if !s.heavy {
+		for row, key := range hot {
+			if key >= 0 && !keys.Unmatchable(row) {
+				d.destinations[row] = nodes + everywhere
+			}
+		}
+		return
+	}
+	turns := make([]int32, len(s.hot.dealt))
+	for _, key := range hot {
+		if key >= 0 {
+			turns[key]++
+		}
+	}
+	for key, rows := range turns {
+		turns[key] = int32((s.hot.dealt[key].Add(int64(rows)) - int64(rows) + int64(d.x.Self)) % int64(nodes))
+	}
+	for row, key := range hot {
+		if key >= 0 {
+			d.destinations[row] = turns[key]
+			if turns[key]++; turns[key] == nodes {
+				turns[key] = 0
+			}
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package exec
+
+import (
+	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/envelope"
+	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/strategy"
+	"github.com/joinbus/joinbus/internal/vector"
+	"github.com/joinbus/joinbus/joinstate"
+)
+
+// side is a stream that has been run into the block cache.
+type side struct {
+	columns   []plan.Column
+	placement strategy.Placement
+	rows      *joinstate.Cache
+	hold      joinstate.Hold // for the filters and the table made from the rows
+
+	filters []*keyFilter
+	// offerRows lets a side of few rows travel with its size, which saves a round of broadcasting.
+	offerRows bool
+
+	// These are known once census has run.
+	counts []count // by node
+	whole  *side   // the rows of all nodes, if all offered theirs
+}
+
+// count is what one node tells the others about its part of a side.
+type count struct {
+	Rows   int               `msgpack:"r"`
+	Bytes  int64             `msgpack:"b"` // on the wire
+	Shapes []joinstate.Shape `msgpack:"s"` // for each of the side's filters
+	Block  []byte            `msgpack:"d"` // the rows themselves, if offered
+}
+
+func (x *execution) newSide(columns []plan.Column, placement strategy.Placement) *side {
+	return &side{
+		columns: columns, placement: placement, hold: x.Memory.Hold(),
+		rows: joinstate.NewCache(plan.Types(columns), x.lanes(), x.Memory),
+	}
+}
+
+func (x *execution) cache(in stream) (*side, error) {
+	s := x.newSide(in.columns, in.placement)
+	return s, in.run(consumer{push: s.rows.Add})
+}
+
+// replay returns a side's rows and keeps them.
+func (x *execution) replay(s *side) stream {
+	return stream{columns: s.columns, placement: s.placement, run: func(c consumer) error { return x.pushChunks(s.rows.Chunks(), c.push) }}
+}
+
+// drain returns a side's rows and frees them.
+func (x *execution) drain(s *side) stream { return x.replay(s).andFinally(s.release) }
+
+func (in stream) andFinally(cleanUp func()) stream {
+	out := in
+	out.run = func(c consumer) error {
+		defer cleanUp()
+		return in.run(c)
+	}
+	return out
+}
+
+func (s *side) release() {
+	s.rows.Release()
+	s.hold.Release()
+	if s.whole != nil {
+		s.whole.release()
+	}
+}
+
+// census tells every node the true size of a side. It takes an exchange step the first time.
+func (x *execution) census(node *plan.Node, s *side) error {
+	if s.counts != nil {
+		return nil
+	}
+	own := x.count(s)
+	payload, err := envelope.Marshal(own)
+	if err != nil {
+		return err
+	}
+	payloads, err := x.trade(node, payload)
+	if err != nil {
+		return err
+	}
+	s.counts = make([]count, x.Nodes)
+	complete := s.offerRows
+	for from, payload := range payloads {
+		c := &s.counts[from]
+		if err := envelope.Unmarshal(payload, c); err != nil {
+			return err
+		}
+		if len(c.Shapes) != len(own.Shapes) {
+			return fault.New(fault.Corrupt, "node %d describes %d filters, not %d", from, len(c.Shapes), len(own.Shapes))
+		}
+		complete = complete && (c.Rows == 0 || c.Block != nil)
+	}
+	if complete {
+		return x.assemble(s)
+	}
+	return nil
+}
+
+func (x *execution) count(s *side) count {
+	own := count{Rows: s.rows.Rows()}
+	for _, filter := range s.filters {
+		own.Shapes = append(own.Shapes, filter.localShape())
+	}
+	if own.Rows == 0 {
+		return own
+	}
+	sample := vector.NewBatch(plan.Types(s.columns))
+	for _, chunk := range s.rows.Chunks() {
+		if sample.Append(chunk); sample.Len >= 2*vector.BatchRows || chunk.Bytes() > parcelBytes {
+			break
+		}
+	}
+	encoded := block.Encode(sample)
+	own.Bytes = int64(len(encoded)) * int64(own.Rows) / int64(sample.Len)
+	share := int64(x.Nodes)
+	if s.placement.Single {
+		share = 1
+	}
+	if s.offerRows && sample.Len == own.Rows && own.Bytes*share <= strategy.SmallBytes {
+		own.Block = encoded
+	}
+	return own
+}
+
+func (x *execution) assemble(s *side) error {
+	s.whole = x.newSide(s.columns, strategy.Placement{})
+	for _, c := range s.counts {
+		if c.Rows == 0 {
+			continue
+		}
+		rows, err := block.Decode(c.Block, plan.Types(s.columns))
+		if err == nil {
+			err = s.whole.rows.Keep(0, rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// size returns the totals of a census.
+func (s *side) size() strategy.Side {
+	size := strategy.Side{Placement: s.placement}
+	for _, c := range s.counts {
+		size.Rows += float64(c.Rows)
+		size.Bytes += float64(c.Bytes)
+	}
+	return size
+}

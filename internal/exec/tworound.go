@@ -1,0 +1,155 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/strategy"
+	"github.com/joinbus/joinbus/internal/vector"
+	"github.com/joinbus/joinbus/joinstate"
+)
+
+// twoRound brings each node the right rows that match its left rows, which never move.
+//
+// In the first round every node sends the others a filter of its right keys, and
+// gets back the distinct left keys that pass it. In the second it returns the
+// right rows that truly have those keys. Both rounds read the cache, not storage.
+func (j *joining) twoRound() error {
+	x, right := j.x, j.cached[strategy.Right]
+	filters, err := j.tradeRightFilters()
+	if err != nil {
+		return err
+	}
+	suspects, err := j.tradeSuspects(filters)
+	if err != nil {
+		return err
+	}
+	tables := make([]*joinstate.Table, x.Nodes)
+	for from, s := range suspects {
+		defer s.release()
+		keys, err := s.rows.Flatten(x.parallel)
+		if err != nil {
+			return err
+		}
+		tables[from], err = joinstate.NewTable(joinstate.Keys{Columns: keys.Columns, NullSafe: nullSafety(j.node.Join)}, nil, &s.hold, x.parallel)
+		if err != nil {
+			return err
+		}
+	}
+	keys := positions(right.columns, strategy.KeyColumns(j.node.Join, strategy.Right))
+	j.cached[strategy.Right], err = x.move(j.node, x.drain(right), strategy.Placement{}, toAskers(tables, keys))
+	return err
+}
+
+// tradeRightFilters returns each node's filter, or nil where the filters would
+// be larger than all the left keys that they could hold back.
+func (j *joining) tradeRightFilters() ([]*joinstate.Filter, error) {
+	x, join, right := j.x, j.node.Join, j.cached[strategy.Right]
+	const filterBytesPerKey = 1.5
+	if right.size().Rows*filterBytesPerKey > j.cached[strategy.Left].size().Rows*strategy.KeyBytes*float64(len(join.Keys)) {
+		return nil, nil
+	}
+	right.filters, right.counts, right.offerRows = nil, nil, false
+	offered := offerFilters(j.node, right, strategy.Right)
+	f := offered[len(offered)-1].keyFilter
+	right.filters, j.filters = []*keyFilter{f}, append(j.filters, f)
+	if err := x.census(j.node, right); err != nil {
+		return nil, err
+	}
+	own, err := x.localFilter(f, float64(right.rows.Rows()))
+	if err != nil {
+		return nil, err
+	}
+	payloads, err := x.trade(j.node, own.Marshal())
+	if err != nil {
+		return nil, err
+	}
+	filters := make([]*joinstate.Filter, x.Nodes)
+	for from, payload := range payloads {
+		if filters[from], err = x.newFilter(f, right.counts[from].Shapes[0], nil); err != nil {
+			return nil, err
+		}
+		if err := filters[from].Merge(payload); err != nil {
+			return nil, err
+		}
+	}
+	return filters, nil
+}
+
+// tradeSuspects returns the keys that each node asks this one for.
+func (j *joining) tradeSuspects(filters []*joinstate.Filter) ([]*side, error) {
+	x, join, left := j.x, j.node.Join, j.cached[strategy.Left]
+	keys := positions(left.columns, strategy.KeyColumns(join, strategy.Left))
+	columns := strategy.Pick(left.columns, keys)
+	distinct, hold := joinstate.NewGroups(plan.Types(columns), float64(left.rows.Rows())), x.Memory.Hold()
+	defer hold.Release()
+	var keyBytes int64
+	for _, chunk := range left.rows.Chunks() {
+		_, fresh := distinct.Assign(chunk.Pick(keys, nil), chunk.Len)
+		keyBytes += distinct.Keys.TailBytes(len(fresh))
+		if err := hold.Set(distinct.Bytes() + keyBytes); err != nil {
+			return nil, err
+		}
+	}
+	suspects := make([]*side, x.Nodes)
+	for from := range suspects {
+		suspects[from] = x.newSide(columns, strategy.Placement{})
+	}
+	placedBy := j.cached[strategy.Right].placement.Within(strategy.KeyColumns(join, strategy.Right))
+	return suspects, x.route(j.node, x.ofBatch(columns, strategy.Placement{}, distinct.Keys), routing{
+		newRouter: x.toHolders(filters, placedBy), stayed: suspects[x.Self].rows.Add,
+		arrived: func(from int, batch *vector.Batch) error { return suspects[from].rows.Keep(0, batch) },
+	})
+}
+
+// toHolders sends a key to each node that may hold it: any whose filter passes
+// it and, if the right side is placed by some of the key's columns, that owns it.
+func (x *execution) toHolders(filters []*joinstate.Filter, placedBy []int) func() router {
+	return func() router {
+		d := dispatcher{x: x}
+		var tester joinstate.Tester
+		return func(keys *vector.Batch, deliver func(int, []int32) error) error {
+			if placedBy != nil {
+				d.toOwners(keys, placedBy)
+			}
+			for to := range x.Nodes {
+				rows := vector.AllRows(keys.Len)
+				if filters != nil {
+					rows = tester.Select(filters[to], keys.Columns)
+				}
+				if placedBy != nil {
+					rows = slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return int(d.destinations[row]) != to })
+				}
+				if err := deliver(to, rows); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+}
+
+// toAskers sends a row to each node whose table has its key.
+func toAskers(tables []*joinstate.Table, keys []int) func() router {
+	return func() router {
+		probers := make([]*joinstate.Prober, len(tables))
+		for to, table := range tables {
+			probers[to] = table.Prober()
+		}
+		var rows []int32
+		return func(batch *vector.Batch, deliver func(int, []int32) error) error {
+			for to, prober := range probers {
+				rows = rows[:0]
+				for row, first := range prober.First(batch.Pick(keys, nil)) {
+					if first >= 0 {
+						rows = append(rows, int32(row))
+					}
+				}
+				if err := deliver(to, rows); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+}

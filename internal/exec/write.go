@@ -1,0 +1,196 @@
+package exec
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/exec/order"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/strategy"
+	"github.com/joinbus/joinbus/internal/vector"
+	"github.com/joinbus/joinbus/joinstate"
+)
+
+// writing cuts the rows that reach this node into sorted blocks.
+type writing struct {
+	x     *execution
+	table plan.Table
+	types []vector.Type
+	keys  []order.Key
+	// clustered means that each shard is sorted as a whole, as far as memory allows, not block by block.
+	clustered bool
+
+	owned   []int
+	shards  []shardRows
+	written atomic.Int64
+}
+
+// shardRows is the rows of one shard that are not yet in a block.
+type shardRows struct {
+	sync.Mutex
+	rows   *vector.Batch
+	parked [][]byte // earlier rows of a clustered write, encoded to take less room
+	hold   joinstate.Hold
+}
+
+func (x *execution) write(node *plan.Node, in stream) (stream, error) {
+	table, sortBy := node.Write.Table, node.Write.SortBy
+	w := &writing{
+		x: x, table: table, types: plan.Types(in.columns), shards: make([]shardRows, len(x.Owners)),
+		clustered: len(sortBy) > 0 && !slices.Equal(sortBy, table.Key),
+	}
+	for _, field := range sortBy {
+		w.keys = append(w.keys, order.Key{Column: field})
+	}
+	for shard, owner := range x.Owners {
+		if owner == x.Self {
+			w.owned = append(w.owned, shard)
+			w.shards[shard].rows, w.shards[shard].hold = vector.NewBatch(w.types), x.Memory.Hold()
+		}
+	}
+	lanes := make([]dispatcher, x.lanes())
+	add := func(lane int, batch *vector.Batch) error {
+		lanes[lane].x = x
+		return w.add(&lanes[lane], batch)
+	}
+	newRouter := x.byKey(table.Key)
+	if len(table.Key) == 0 {
+		newRouter = x.dealt()
+	}
+	var err error
+	if x.Nodes == 1 {
+		err = in.run(consumer{push: add})
+	} else {
+		err = x.route(node, in, routing{newRouter: newRouter, stayed: add, arrived: func(from int, batch *vector.Batch) error {
+			return pushAll(add, x.Workers+from, batch)
+		}})
+	}
+	if err == nil {
+		err = x.parallel(len(w.owned), len(w.owned)*rowsPerWorker, func(_, i int) error { return w.flush(w.owned[i], true) })
+	}
+	return x.countOf(node, w.written.Load()), err
+}
+
+func (x *execution) countOf(node *plan.Node, rows int64) stream {
+	count := &vector.Batch{Len: 1, Columns: []*vector.Vector{vector.Of(vector.BigIntType, vector.Value{Int: rows})}}
+	return x.ofBatch(node.Columns, strategy.Placement{}, count)
+}
+
+// dealt routes the rows of a table with no key to the nodes in turn, in short runs.
+func (x *execution) dealt() func() router {
+	var turn atomic.Int64
+	owners := slices.Compact(slices.Sorted(slices.Values(x.Owners)))
+	return func() router {
+		return func(batch *vector.Batch, deliver func(int, []int32) error) error {
+			for rows := range slices.Chunk(vector.AllRows(batch.Len), x.BlockRows) {
+				if err := deliver(owners[(int(turn.Add(1))+x.Self)%len(owners)], rows); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+}
+
+func (w *writing) add(d *dispatcher, batch *vector.Batch) error {
+	before := int(w.written.Add(int64(batch.Len))) - batch.Len
+	if len(w.table.Key) > 0 {
+		d.toShards(batch, w.table.Key)
+	} else { // one shard at a time gets a block's worth, so a small table has few blocks
+		d.destinations = vector.Sized(d.destinations, batch.Len)
+		for row := range d.destinations {
+			d.destinations[row] = int32(w.owned[(before+row)/w.x.BlockRows%len(w.owned)])
+		}
+	}
+	d.split.Split(d.destinations, len(w.shards))
+	for _, shard := range w.owned {
+		if rows := d.split.Rows(shard); len(rows) > 0 {
+			if err := w.addToShard(shard, batch, rows); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *writing) addToShard(shard int, batch *vector.Batch, rows []int32) error {
+	s := &w.shards[shard]
+	s.Lock()
+	s.rows.AppendRows(batch, rows)
+	err := s.hold.Add(s.rows.TailBytes(len(rows)))
+	full, short := s.rows.Len >= w.x.BlockRows+w.slack(), w.x.Memory.Scarce() && (s.rows.Len >= block.ZoneRows || s.parked != nil)
+	s.Unlock()
+	if err != nil || !full && !short {
+		return err
+	}
+	return w.flush(shard, short)
+}
+
+// slack is the rows that a keyed shard holds back from a full block. Input in key
+// order arrives slightly out of it, and this keeps the blocks' ranges from overlapping.
+func (w *writing) slack() int {
+	if len(w.table.Key) == 0 {
+		return 0
+	}
+	return w.x.BlockRows / 8
+}
+
+// flush writes a shard's full blocks, or all its rows.
+func (w *writing) flush(shard int, all bool) error {
+	rows, sorted, hold, err := w.take(&w.shards[shard], all)
+	defer hold.Release()
+	if err != nil || len(sorted) == 0 {
+		return err
+	}
+	blockRows := w.x.BlockRows
+	if w.clustered { // more blocks give narrower ranges to prune by
+		const blocksPerRun, leastRows = 16, 2 * block.ZoneRows
+		blockRows = min(blockRows, max(len(sorted)/blocksPerRun+1, leastRows))
+	}
+	out := vector.NewBatch(w.types)
+	for part := range slices.Chunk(sorted, blockRows) {
+		if len(part) == rows.Len && slices.IsSorted(part) {
+			out = rows
+		} else {
+			out.Gather(rows, part)
+		}
+		if err := w.x.Storage.Write(w.x.ctx, w.table, shard, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take removes the rows that are ready to be written, and returns them with their order and their memory.
+func (w *writing) take(s *shardRows, all bool) (rows *vector.Batch, sorted []int32, hold joinstate.Hold, err error) {
+	s.Lock()
+	defer s.Unlock()
+	if !all && s.rows.Len < w.x.BlockRows+w.slack() {
+		return nil, nil, hold, nil
+	}
+	rows, s.rows = s.rows, vector.NewBatch(w.types)
+	if w.clustered && !all {
+		s.parked = append(s.parked, block.Encode(rows))
+		return nil, nil, hold, s.hold.Add(int64(len(s.parked[len(s.parked)-1])) - rows.Bytes())
+	}
+	hold, s.hold = s.hold, w.x.Memory.Hold()
+	for _, encoded := range s.parked {
+		parked, err := block.Decode(encoded, w.types)
+		if err == nil {
+			err = hold.Add(parked.Bytes())
+		}
+		if err != nil {
+			return nil, nil, hold, err
+		}
+		rows.Append(parked)
+	}
+	s.parked, sorted = nil, order.Sort(rows, w.keys)
+	if all {
+		return rows, sorted, hold, nil
+	}
+	ready := (rows.Len - w.slack()) / w.x.BlockRows * w.x.BlockRows
+	s.rows.AppendRows(rows, sorted[ready:])
+	return rows, sorted[:ready], hold, s.hold.Add(s.rows.Bytes())
+}

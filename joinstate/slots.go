@@ -1,0 +1,93 @@
+package joinstate
+
+import (
+	"math/bits"
+
+	"github.com/joinbus/joinbus/internal/vector"
+)
+
+// none stands for no row or group.
+const none = -1
+
+// slots is an open-addressing table that is at most half full. A slot holds the
+// upper half of a key's hash and its row plus one; keys stay in their columns,
+// where they are compared a batch at a time.
+type slots struct {
+	entries []uint64
+	shift   uint
+}
+
+func slotCount(keys int) int { return 1 << bits.Len(uint(max(2*keys-1, 15))) }
+
+func newSlots(keys int) slots {
+	count := slotCount(keys)
+	return slots{entries: make([]uint64, count), shift: uint(64 - bits.TrailingZeros(uint(count)))}
+}
+
+func slotFor(hash uint64, row int32) uint64 { return hash&^0xffffffff | uint64(row+1) }
+func slotRow(slot uint64) int32             { return int32(uint32(slot)) - 1 }
+func sameTag(slot, hash uint64) bool        { return (slot^hash)>>32 == 0 }
+
+func (s *slots) home(hash uint64) int { return int(hash >> (s.shift & 63)) }
+func (s *slots) after(at int) int     { return (at + 1) & (len(s.entries) - 1) }
+
+// cachedSlots is about how many slots fit the second-level cache.
+const cachedSlots = 1 << 15
+
+// warm loads each hash's first slot in a loop with no branch to mispredict, so
+// that the cache misses overlap. Keep its result, or the loads are compiled away.
+func (s *slots) warm(hashes []uint64) (sum uint64) {
+	if len(s.entries) > cachedSlots {
+		for _, hash := range hashes {
+			sum += s.entries[s.home(hash)]
+		}
+	}
+	return sum
+}
+
+// seek returns the slot that holds a row's key, or the empty one where it belongs.
+func (s *slots) seek(hash uint64, keys []*vector.Vector, row int, stored []*vector.Vector) int {
+	at := s.home(hash)
+	for s.entries[at] != 0 && !(sameTag(s.entries[at], hash) && sameKey(keys, row, stored, int(slotRow(s.entries[at])))) {
+		at = s.after(at)
+	}
+	return at
+}
+
+func sameKey(a []*vector.Vector, i int, b []*vector.Vector, j int) bool {
+	for k, column := range a {
+		if vector.Compare(column, i, b[k], j) != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// mismatches appends to wrong the rows whose keys differ from the stored ones
+// that their hashes led to. A row may be listed more than once.
+func mismatches(keys, stored []*vector.Vector, found, wrong []int32) []int32 {
+	for k, key := range keys {
+		kept := stored[k]
+		switch plain := key.Nulls == nil && kept.Nulls == nil; {
+		case plain && key.Narrow() && kept.Narrow():
+			for row, at := range found {
+				if at != none && key.Ints[row] != kept.Ints[at] {
+					wrong = append(wrong, int32(row))
+				}
+			}
+		case plain && key.Type.Class() == vector.TextClass:
+			for row, at := range found {
+				if at != none && key.Text(row) != kept.Text(int(at)) {
+					wrong = append(wrong, int32(row))
+				}
+			}
+		default:
+			for row, at := range found {
+				if at != none && vector.Compare(key, row, kept, int(at)) != 0 {
+					wrong = append(wrong, int32(row))
+				}
+			}
+		}
+	}
+	return wrong
+}
