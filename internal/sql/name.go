@@ -98,38 +98,5 @@ func (n Name) Ambiguous(noun, first, second string) error {
 
 // NotFound returns the error for a name that matches nothing, with the nearest candidate if one is close.
 func (n Name) NotFound(noun string, candidates []string) error {
-	wanted := []rune(strings.ToLower(n.Text))
-	nearest, least := "", min(len(wanted)/3+1, 3)+1
-	for _, candidate := range candidates {
-		other := []rune(strings.ToLower(candidate))
-		if len(other) >= len(wanted)+least || len(wanted) >= len(other)+least {
-			continue
-		}
-		if d := distance(wanted, other); d == 0 || d < min(least, len(wanted)) {
-			nearest, least = candidate, d
-		}
-	}
-	if nearest == "" {
-		return n.Errorf(fault.NotFound, "%s %q does not exist", noun, n.Text)
-	}
-	return n.Errorf(fault.NotFound, "%s %q does not exist; did you mean %q?", noun, n.Text, nearest)
-}
-
-// distance counts the insertions, deletions and changes that turn a into b.
-func distance(a, b []rune) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range a {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range b {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
+	return n.Errorf(fault.NotFound, "%s %q does not exist%s", noun, n.Text, fault.Suggestion(n.Text, candidates))
 }
