@@ -1,0 +1,272 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/joinbus/joinbus/internal/expr"
+	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/sql"
+	"github.com/joinbus/joinbus/internal/vector"
+)
+
+// grouping is a SELECT's GROUP BY and the aggregates that its expressions use.
+type grouping struct {
+	active   bool
+	keys     []groupKey
+	sets     [][]int // positions in keys
+	calls    []aggregateCall
+	flags    []groupingCall
+	mentions []mention // of columns outside aggregates, for errors
+	// spellings has the value of each key that is more than a column.
+	spellings map[expr.ColumnID]*expr.Expr
+}
+
+// groupKey is one expression of GROUP BY. A key that is a column of the input keeps its ID.
+type groupKey struct {
+	value  *expr.Expr
+	syntax []sql.Expr
+	result plan.Column
+}
+
+type aggregateCall struct {
+	function plan.AggregateFunc
+	arg      *expr.Expr // nil for CountRows
+	distinct bool
+	result   plan.Column
+}
+
+// groupingCall is GROUPING(keys).
+type groupingCall struct {
+	keys   []int
+	result plan.Column
+}
+
+type mention struct {
+	column plan.Column
+	at     sql.Pos
+}
+
+// groupBy binds the keys. An input's name goes before an output's.
+func (s *scope) groupBy(sets [][]sql.Expr, outputs []output) {
+	defer s.enter(clause{name: "GROUP BY", sets: true})()
+	g := &s.grouping
+	g.active, g.spellings = g.active || len(sets) > 0, map[expr.ColumnID]*expr.Expr{}
+	bound := map[sql.Expr]int{}
+	keyOf := func(e sql.Expr) int {
+		var value *expr.Expr
+		if name, isName := bareName(e); !isName || findColumn(s.input.columns, name) == nil {
+			if o := findOutput(e, outputs, "GROUP BY", func(_, _ *output) bool { return false }); o != nil {
+				e, value = o.syntax, o.value
+			}
+		}
+		if i, found := bound[e]; found && e != nil {
+			return i
+		}
+		if value == nil {
+			value = s.expr(e)
+		}
+		bound[e] = s.addKey(value, e)
+		return bound[e]
+	}
+	g.sets = each(sets, func(set []sql.Expr) []int { return each(set, keyOf) })
+}
+
+func (s *scope) addKey(value *expr.Expr, syntax sql.Expr) int {
+	g := &s.grouping
+	i := slices.IndexFunc(g.keys, func(key groupKey) bool { return key.value.Same(value) })
+	if i < 0 {
+		i = len(g.keys)
+		key := groupKey{value: value}
+		if j := position(s.input.node.Columns, value.Column); j >= 0 {
+			key.result = s.input.node.Columns[j]
+		} else {
+			key.result = s.newColumn("", value.Type)
+			g.spellings[key.result.ID] = value
+		}
+		g.keys = append(g.keys, key)
+	}
+	g.keys[i].syntax = append(g.keys[i].syntax, syntax)
+	return i
+}
+
+// keyWritten returns the key that GROUP BY made of this very item of the select list, or nil.
+func (s *scope) keyWritten(e sql.Expr) *expr.Expr {
+	for _, key := range s.grouping.keys {
+		if s.clause.aggregates && slices.Contains(key.syntax, e) && (key.value.Value == nil || len(s.grouping.sets) > 1) {
+			return key.result.Ref()
+		}
+	}
+	return nil
+}
+
+// spelledOut undoes grouped.
+func (s *scope) spelledOut(value *expr.Expr) *expr.Expr {
+	return s.substitute(value, s.grouping.spellings)
+}
+
+// grouped returns the key that equals value, where the clause sees groups; otherwise value.
+func (s *scope) grouped(value *expr.Expr) *expr.Expr {
+	if !s.clause.aggregates || len(s.grouping.spellings) == 0 || value.Value != nil {
+		return value
+	}
+	spelled := s.spelledOut(value)
+	for _, key := range s.grouping.keys {
+		if key.value.Same(spelled) {
+			return key.result.Ref()
+		}
+	}
+	return value
+}
+
+func (s *scope) groupingCall(call *sql.Operation) *expr.Expr {
+	g := &s.grouping
+	if !s.clause.aggregates || len(call.Args) > 31 {
+		call.Fail(fault.Invalid, "GROUPING takes at most 31 keys, and is allowed only where an aggregate is")
+	}
+	keys := each(call.Args, func(arg sql.Expr) int {
+		id := s.expr(arg).Column
+		i := slices.IndexFunc(g.keys, func(key groupKey) bool { return key.result.ID == id })
+		if i < 0 {
+			arg.Position().Fail(fault.Invalid, "the arguments of GROUPING must be in GROUP BY")
+		}
+		return i
+	})
+	i := slices.IndexFunc(g.flags, func(flag groupingCall) bool { return slices.Equal(flag.keys, keys) })
+	if i < 0 {
+		i, g.flags = len(g.flags), append(g.flags, groupingCall{keys, s.newColumn("grouping", vector.IntegerType)})
+	}
+	return g.flags[i].result.Ref()
+}
+
+// addAggregate returns the result of an aggregate of the scope's rows.
+func (s *scope) addAggregate(function plan.AggregateFunc, arg *expr.Expr, distinct bool) *expr.Expr {
+	g := &s.grouping
+	for _, call := range g.calls {
+		if call.function == function && call.distinct == distinct && (arg == nil || call.arg.Same(arg)) {
+			return call.result.Ref()
+		}
+	}
+	result := s.newColumn(function.String(), resultType(function, arg))
+	g.calls = append(g.calls, aggregateCall{function, arg, distinct, result})
+	return result.Ref()
+}
+
+func resultType(function plan.AggregateFunc, arg *expr.Expr) vector.Type {
+	if arg == nil {
+		return vector.BigIntType
+	}
+	return function.ResultType(arg.Type)
+}
+
+// checkGrouped refuses values that read a column of the input which grouping does away with.
+func (s *scope) checkGrouped(values []*expr.Expr) {
+	gone := idSet(s.input.node.Columns)
+	for _, key := range s.grouping.keys {
+		delete(gone, key.result.ID)
+	}
+	for _, id := range s.reads(values...) {
+		if !gone[id] {
+			continue
+		}
+		first := mention{at: s.at}
+		if i := slices.IndexFunc(s.grouping.mentions, func(m mention) bool { return m.column.ID == id }); i >= 0 {
+			first = s.grouping.mentions[i]
+		}
+		first.at.Fail(fault.Invalid, "column %q must be in GROUP BY or inside an aggregate function", first.column.Name)
+	}
+}
+
+// group yields the keys and aggregates. Several grouping sets are a Union over one Shared input.
+func (s *scope) group(input *plan.Node) *plan.Node {
+	g := &s.grouping
+	values := each(g.keys, func(key groupKey) *expr.Expr { return key.value })
+	for _, call := range g.calls {
+		if call.arg != nil {
+			values = append(values, call.arg)
+		}
+	}
+	input, computed := s.compute(input, values...)
+	keys, args := computed[:len(g.keys)], computed[len(g.keys):]
+	var measures []distinctMeasure
+	columns := each(g.keys, func(key groupKey) plan.Column { return key.result })
+	for _, call := range g.calls {
+		m := distinctMeasure{measure: measure{plan.AggregateCall{Func: call.function}, call.result}, distinct: call.distinct}
+		if call.arg != nil {
+			m.arg, m.Arg, args = args[0], args[0].ID, args[1:]
+		}
+		measures, columns = append(measures, m), append(columns, call.result)
+	}
+	columns = append(columns, each(g.flags, func(flag groupingCall) plan.Column { return flag.result })...)
+	sets := g.sets
+	if len(sets) == 0 {
+		sets = [][]int{nil}
+	} else if len(sets) > 1 {
+		input = s.share(input)
+	}
+	return s.union(each(sets, func(set []int) *plan.Node {
+		node := s.aggregateDistinct(input, merged(each(set, func(i int) plan.Column { return keys[i] })), measures)
+		return s.redefine(node, columns, s.valuesInSet(set, keys))
+	})...)
+}
+
+// valuesInSet returns the results of the keys and GROUPING calls that are not simply the aggregate's columns.
+func (s *scope) valuesInSet(set []int, keys []plan.Column) map[expr.ColumnID]*expr.Expr {
+	values := map[expr.ColumnID]*expr.Expr{}
+	for i, key := range s.grouping.keys {
+		if !slices.Contains(set, i) {
+			values[key.result.ID] = expr.Null(key.result.Type)
+		} else if keys[i].ID != key.result.ID {
+			values[key.result.ID] = keys[i].Ref()
+		}
+	}
+	for _, flag := range s.grouping.flags {
+		bits := 0
+		for _, key := range flag.keys {
+			bits = bits<<1 | vector.Bit(!slices.Contains(set, key))
+		}
+		values[flag.result.ID] = expr.Literal(vector.IntegerType, vector.Value{Int: int64(bits)})
+	}
+	return values
+}
+
+type distinctMeasure struct {
+	measure
+	arg      plan.Column
+	distinct bool
+}
+
+// aggregateDistinct is aggregate for measures that may take each value once.
+// Such a measure groups by its argument first; the plain ones ride along with the
+// first of them as partial results, and each further argument is a join.
+func (b *binder) aggregateDistinct(input *plan.Node, groups []plan.Column, measures []distinctMeasure) *plan.Node {
+	distinct, plain := partition(measures, func(m distinctMeasure) bool { return m.distinct })
+	args := merged(each(distinct, func(m distinctMeasure) plan.Column { return m.arg }))
+	if len(args) == 0 {
+		return b.aggregate(input, groups, each(plain, func(m distinctMeasure) measure { return m.measure })...)
+	}
+	if len(args) > 1 {
+		input = b.share(input)
+	}
+	var result *plan.Node
+	for _, arg := range args {
+		var partial, final []measure
+		for _, m := range plain {
+			part := b.measure(m.Func, m.arg)
+			partial = append(partial, part)
+			final = append(final, measure{plan.AggregateCall{Func: m.Func.Merge(), Arg: part.result.ID}, m.result})
+		}
+		for _, m := range distinct {
+			if m.arg.ID == arg.ID {
+				final = append(final, m.measure)
+			}
+		}
+		node := b.aggregate(b.aggregate(input, append(slices.Clip(groups), arg), partial...), groups, final...)
+		if result != nil {
+			renamed, _, conditions := b.pairUp(node, groups)
+			node = b.join(plan.Inner, result, renamed, conditions...)
+		}
+		result, plain = node, nil
+	}
+	return result
+}
