@@ -48,11 +48,12 @@ var recipes = map[string]recipe{
 // aggregation is one call of an aggregate, over a group or a window frame.
 type aggregation struct {
 	*binder
-	name     string
-	args     []*expr.Expr // none for count(*)
-	order    []sortValue
-	filter   *expr.Expr
-	distinct bool
+	name        string
+	args        []*expr.Expr // none for count(*)
+	order       []sortValue
+	filter      *expr.Expr
+	distinct    bool
+	withinGroup bool
 	// add returns the result of one of the plan's aggregates.
 	add func(function plan.AggregateFunc, arg *expr.Expr, distinct bool) *expr.Expr
 	// whole is the scan whose every row is aggregated, if that is so.
@@ -93,7 +94,7 @@ func (s *scope) aggregation(call *sql.Call) *aggregation {
 	case r.withinGroup && (!call.WithinGroup || len(a.order) != 1):
 		call.Fail(fault.Invalid, "%s needs WITHIN GROUP (ORDER BY one value)", call.Name)
 	case r.withinGroup:
-		a.args = append([]*expr.Expr{a.order[0].value}, a.args...)
+		a.args, a.withinGroup = append([]*expr.Expr{a.order[0].value}, a.args...), true
 	case call.WithinGroup:
 		call.Fail(fault.Invalid, "%s does not take WITHIN GROUP", call.Name)
 	}
@@ -264,7 +265,7 @@ func (a *aggregation) text() *expr.Expr {
 
 // sorted collects the first argument's values in order.
 func (a *aggregation) sorted() *expr.Expr {
-	key := sortValue{value: a.args[0], descending: recipes[a.name].withinGroup && a.order[0].descending}
+	key := sortValue{value: a.args[0], descending: a.withinGroup && a.order[0].descending}
 	a.order = []sortValue{key}
 	return a.collect(key.value, true)
 }

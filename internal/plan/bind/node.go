@@ -110,7 +110,7 @@ func (b *binder) compute(input *plan.Node, values ...*expr.Expr) (*plan.Node, []
 			return c
 		}
 		for _, c := range all[len(input.Columns):] {
-			if !value.Volatile() && added[c.ID].Same(value) {
+			if added[c.ID].Same(value) && !value.Volatile() {
 				return c
 			}
 		}
