@@ -1,0 +1,168 @@
+package tests
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/tests/internal/answer"
+	"github.com/joinbus/joinbus/tests/internal/engine"
+	"github.com/joinbus/joinbus/tests/internal/gen"
+	"github.com/joinbus/joinbus/tests/internal/script"
+)
+
+var (
+	queries     = flag.Int("queries", 750, "how many random queries to run")
+	firstSeed   = flag.Int("seed", 0, "the seed of the first round of random queries")
+	maxFailures = flag.Int("failures", 3, "stop the random queries after this many differences")
+)
+
+const (
+	roundQueries = 50
+	// differs opens the report of a wrong answer, as opposed to an error.
+	differs = "joinbus differs from DuckDB"
+)
+
+// tally counts over all the rounds.
+type tally struct{ compared, withRows, refused, failed atomic.Int64 }
+
+// TestRandom compares random queries with DuckDB. A round's seed decides its
+// tables, its queries, their settings, and the shape of the cluster.
+func TestRandom(t *testing.T) {
+	var counts tally
+	rounds := (*queries + roundQueries - 1) / roundQueries
+	t.Run("shapes", func(t *testing.T) {
+		for i, s := range shapes {
+			first := *firstSeed + (i+len(shapes)-*firstSeed%len(shapes))%len(shapes)
+			if first >= *firstSeed+rounds {
+				continue
+			}
+			t.Run(s.String(), func(t *testing.T) {
+				t.Parallel()
+				p := pair{shared(t, s), oracle(t)}
+				for seed := first; seed < *firstSeed+rounds && counts.failed.Load() < int64(*maxFailures); seed += len(shapes) {
+					large := !s.tiny() && seed/len(shapes)%5 == 1
+					p.round(t, seed, gen.Round(uint64(seed), roundQueries, large), &counts)
+				}
+			})
+		}
+	})
+	t.Logf("%d queries agree, %d of them with rows; %d differ; DuckDB refused %d",
+		counts.compared.Load(), counts.withRows.Load(), counts.failed.Load(), counts.refused.Load())
+	if counts.refused.Load() > 1+int64(*queries)/100 {
+		t.Error("DuckDB refused too many queries for this run to show much")
+	}
+}
+
+// pair is joinbus and its oracle, holding the same tables.
+type pair struct {
+	cluster *engine.Joinbus
+	duck    *engine.DuckDB
+}
+
+func (p pair) round(t *testing.T, seed int, steps []script.Step, counts *tally) {
+	check(t, p.reset(t.Context()))
+	var changes []script.Step
+	for _, step := range steps {
+		want, err := p.compare(t.Context(), step)
+		switch {
+		case want == nil && step.Load == nil:
+			counts.refused.Add(1)
+			t.Logf("seed %d: DuckDB refused %s\n%v", seed, step.SQL, err)
+		case err != nil:
+			counts.failed.Add(1)
+			t.Errorf("%v\nRun it again with -seed %d -queries %d, or save this and run it with -scripts:\n\n%s",
+				err, seed, roundQueries, script.Format(p.shrink(t.Context(), append(changes, step), err)))
+			return
+		case !step.Checked:
+			changes = append(changes, step)
+		default:
+			counts.compared.Add(1)
+			counts.withRows.Add(int64(min(1, len(want.Rows))))
+		}
+	}
+}
+
+func (p pair) reset(ctx context.Context) error {
+	if err := p.duck.Reset(ctx); err != nil {
+		return err
+	}
+	return p.cluster.Reset(ctx)
+}
+
+// compare runs a step on both engines. It returns no answer if DuckDB has none.
+func (p pair) compare(ctx context.Context, step script.Step) (*answer.Table, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	want, err := engine.Run(ctx, p.duck, step)
+	if err != nil {
+		return nil, err
+	}
+	got, err := engine.Run(ctx, p.cluster, step)
+	if err != nil || !step.Checked {
+		return want, err
+	}
+	if err := answer.Compare(step.SQL, got, want); err != nil {
+		return want, fmt.Errorf("%s: %w", differs, err)
+	}
+	return want, nil
+}
+
+// maxReplays bounds the work of making a failure small.
+const maxReplays = 150
+
+// shrink drops the steps and rows that the failure of the last step does not need.
+func (p pair) shrink(ctx context.Context, steps []script.Step, failure error) []script.Step {
+	replays := 0
+	// try adopts a script if it fails as the original did.
+	try := func(candidate []script.Step) bool {
+		if replays++; replays > maxReplays || p.reset(ctx) != nil {
+			return false
+		}
+		for i, step := range candidate {
+			want, err := p.compare(ctx, step)
+			if err == nil {
+				continue
+			}
+			if want == nil || i < len(candidate)-1 || joinbus.CodeOf(err) != joinbus.CodeOf(failure) {
+				return false
+			}
+			candidate[i].Rows = want.Lines(step.SQL)
+			steps = candidate
+			return true
+		}
+		return false
+	}
+	if joinbus.CodeOf(failure) == joinbus.CodeTimeout || !try(steps) {
+		return steps
+	}
+	for i := len(steps) - 2; i >= 0; i-- {
+		try(slices.Delete(slices.Clone(steps), i, i+1))
+	}
+	for parts := 1; parts <= 16; parts *= 2 {
+		for i, step := range steps {
+			if step.Load == nil {
+				continue
+			}
+			size := max(1, len(step.Load.Lines)/parts)
+			for from := 1; from < len(steps[i].Load.Lines); {
+				if !try(withoutRows(steps, i, from, size)) {
+					from += size
+				}
+			}
+		}
+	}
+	return steps
+}
+
+func withoutRows(steps []script.Step, step, from, count int) []script.Step {
+	steps = slices.Clone(steps)
+	load := *steps[step].Load
+	load.Lines = slices.Delete(slices.Clone(load.Lines), from, min(from+count, len(load.Lines)))
+	steps[step].Load = &load
+	return steps
+}
