@@ -1,0 +1,55 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/joinbus/joinbus/internal/expr"
+	"github.com/joinbus/joinbus/internal/plan/cost"
+)
+
+// A condition that can fail, such as 10 / x > 1, must not meet a row that an
+// earlier condition or a join would have removed. Safe conditions may overtake it.
+
+// safe reports whether e may be evaluated on any rows, any number of times.
+func safe(e *expr.Expr) bool { return !e.CanFail() && !e.Volatile() }
+
+// needsGuard reports whether e can fail other than by overflow. People guard
+// casts and divisions with conditions and joins; ON a.day = b.day + 1 they expect to be hashed.
+func needsGuard(e *expr.Expr) bool {
+	if e.Func == "+" || e.Func == "-" || e.Func == "*" || cost.IsEquality(e) || cost.IsRange(e) {
+		return slices.ContainsFunc(e.Args, needsGuard)
+	}
+	return e.CanFail()
+}
+
+// partition splits conditions, keeping their order.
+func partition(conditions []*expr.Expr, test func(*expr.Expr) bool) (passed, others []*expr.Expr) {
+	for _, condition := range conditions {
+		if test(condition) {
+			passed = append(passed, condition)
+		} else {
+			others = append(others, condition)
+		}
+	}
+	return passed, others
+}
+
+// safeOn picks the safe conditions that read only the given columns.
+func safeOn(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
+	return partition(conditions, func(e *expr.Expr) bool { return readsOnly(e, set) && safe(e) })
+}
+
+// movable picks the conditions on the given columns that may go below an operator which removes no rows.
+func movable(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
+	stayed := false
+	return partition(safeFirst(conditions), func(e *expr.Expr) bool {
+		moves := readsOnly(e, set) && !e.Volatile() && !(stayed && e.CanFail())
+		stayed = stayed || !moves
+		return moves
+	})
+}
+
+func safeFirst(conditions []*expr.Expr) []*expr.Expr {
+	first, last := partition(conditions, safe)
+	return append(first, last...)
+}
