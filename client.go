@@ -132,7 +132,7 @@ type (
 	NodeStatus = protocol.NodeStatus
 	// TableStatus has a table's Name, Rows, Bytes, Blocks, Key and Columns, and whether it is External.
 	TableStatus = protocol.TableStatus
-	// ColumnStatus has a column's Name and Type, and whether it is NotNull.
+	// ColumnStatus has a column's Name, Type and Aliases, and whether it is NotNull.
 	ColumnStatus = protocol.ColumnStatus
 )
 

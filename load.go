@@ -9,6 +9,7 @@ import (
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
+	"github.com/joinbus/joinbus/internal/vector"
 )
 
 // Mode says what a load does to a table that exists. Each also creates one that does not.
@@ -130,10 +131,15 @@ func (c *Client) tableColumns(ctx context.Context, name string) ([]ingest.Column
 		return nil, err
 	}
 	defer result.Close()
-	columns := make([]ingest.Column, len(result.Fields))
-	for i, field := range result.Fields {
-		notNull := slices.ContainsFunc(table.Columns, func(c ColumnStatus) bool { return c.Name == field.Name && c.NotNull })
-		columns[i] = ingest.Column{Name: field.Name, Type: field.Type, NotNull: notNull}
+	var columns []ingest.Column
+	for _, column := range table.Columns {
+		at := slices.IndexFunc(result.Fields, func(field vector.Field) bool { return field.Name == column.Name })
+		if at < 0 {
+			return nil, fault.New(fault.Conflict, "the columns of %q changed as the load began; try again", table.Name)
+		}
+		for _, name := range append([]string{column.Name}, column.Aliases...) {
+			columns = append(columns, ingest.Column{Name: name, Type: result.Fields[at].Type, NotNull: column.NotNull})
+		}
 	}
 	return columns, nil
 }

@@ -118,7 +118,8 @@ type TableStatus struct {
 
 // ColumnStatus describes one column of a table.
 type ColumnStatus struct {
-	Name    string `json:"name"`
-	Type    string `json:"type"`
-	NotNull bool   `json:"not_null,omitempty"`
+	Name    string   `json:"name"`
+	Type    string   `json:"type"`
+	NotNull bool     `json:"not_null,omitempty"`
+	Aliases []string `json:"aliases,omitempty"`
 }

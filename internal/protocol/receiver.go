@@ -55,7 +55,7 @@ func (r *receiver) arrive(msg *nats.Msg) {
 	case r.queue <- msg:
 	default: // the sender ignored the window, and take will find the gap
 	}
-	if kind == endFrame || kind == errorFrame {
+	if kind == endFrame || kind == errorFrame || noResponders(msg) {
 		_ = msg.Sub.Unsubscribe() // fails only if it has already ended
 	}
 }
@@ -157,6 +157,7 @@ func (r *receiver) await(ctx context.Context) (*nats.Msg, error) {
 		case <-ctx.Done():
 		case <-time.After(r.timing.senderSilence):
 			if len(r.queue) == 0 {
+				r.close()
 				return nil, fault.New(r.lost, "%s sent nothing for %s", r.peer, r.timing.senderSilence)
 			}
 		}

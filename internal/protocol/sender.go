@@ -36,7 +36,8 @@ type sender struct {
 // newSender returns a stream whose context also ends when the receiver cancels or is gone.
 func newSender(ctx context.Context, l link, to string) *sender {
 	s := &sender{link: l, to: to, heard: make(chan struct{}, 1)}
-	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	ctx, s.cancel = context.WithCancelCause(ctx)
+	s.ctx = context.WithValue(ctx, interruptKey{}, s.cancel)
 	return s
 }
 

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/joinbus/joinbus"
+)
+
+func newServe() *cobra.Command {
+	var (
+		config      joinbus.Config
+		credentials connection
+		logLevel    = "info"
+	)
+	cmd := &cobra.Command{
+		Use:   "serve --data DIR",
+		Short: "Run one or more nodes",
+		Long: `Run nodes until interrupted. Once they answer queries, one line goes to stdout:
+"ready nats://HOST:PORT".
+
+With embedded NATS, --user and --password are what clients must give, and are
+required beyond loopback. With --nats, the credential and TLS flags are the nodes' own.`,
+		Example: `  joinbus serve --data ./data
+  joinbus serve --data ./data --nodes 3 --memory 2GiB
+  joinbus serve --data ./data --nats nats://nats.internal:4222 --creds node.creds`,
+		Args: expectArgs(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var level slog.Level
+			if err := level.UnmarshalText([]byte(logLevel)); err != nil {
+				return err
+			}
+			config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+			if err := applyCredentials(&config, credentials); err != nil {
+				return err
+			}
+			return serve(cmd, config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&config.DataDir, "data", "", "the `DIR` that holds the tables")
+	flags.StringVar(&config.Listen, "listen", "", "the `HOST:PORT` for clients (default "+defaultListen+")")
+	countFlag(cmd, &config.Nodes, "nodes", "nodes to run in this process (default: as before in this directory, or 1)")
+	sizeFlag(cmd, &config.Memory, "memory", "memory for each node's queries (default: a share of the machine's)")
+	countFlag(cmd, &config.Shards, "shards", "shards, fixed when the directory is first used (default 64)")
+	rateFlag(cmd, &config.FalsePositiveRate, "what Bloom filters aim for, unless a query says (default 0.01)")
+	flags.DurationVar(&config.QueryTimeout, "query-timeout", 0, "the longest that a query may take (default 1h)")
+	flags.StringVar(&config.ExternalRoot, "external-root", "", "the `DIR` under which Parquet files may be registered (default: none may)")
+	flags.StringVar(&config.Catalog, "catalog", "", "a postgres:// `URL` at which to keep the catalog (default: NATS KV)")
+	flags.StringVar(&config.NATS, "nats", "", "the `URL` of a NATS server with JetStream, to use instead of embedded ones")
+	choiceFlag(cmd, &logLevel, "log-level", []string{"debug", "info", "warn", "error"}, "the least that is logged")
+	credentials.addCredentialFlags(cmd)
+	return cmd
+}
+
+const defaultListen = "127.0.0.1:4222"
+
+func applyCredentials(config *joinbus.Config, credentials connection) (err error) {
+	if config.NATS != "" {
+		config.NATSOptions, err = credentials.options()
+		return err
+	}
+	// Ignoring these would leave a server less protected than its operator thinks.
+	if credentials != (connection{user: credentials.user, password: credentials.password}) {
+		return errors.New("embedded NATS takes only --user and --password; the other credential and TLS flags, and their variables, need --nats")
+	}
+	config.Listen, config.User, config.Password = cmp.Or(config.Listen, defaultListen), credentials.user, credentials.password
+	return nil
+}
+
+func serve(cmd *cobra.Command, config joinbus.Config) error {
+	if config.DataDir == "" {
+		return errors.New("serve needs --data DIR, the directory that holds the tables")
+	}
+	cluster, err := joinbus.Start(cmd.Context(), config)
+	if err != nil {
+		return err
+	}
+	url, _, _ := strings.Cut(config.NATS, ",")
+	if urls := cluster.URLs(); len(urls) > 0 {
+		url = urls[0]
+	}
+	if _, err = fmt.Fprintln(cmd.OutOrStdout(), "ready", withoutSecrets(url)); err == nil {
+		<-cmd.Context().Done()
+	}
+	return errors.Join(err, cluster.Close())
+}
