@@ -137,7 +137,7 @@ func (t *Tester) Select(f *Filter, keys []*vector.Vector) []int32 {
 	rows, kept := t.rows, 0
 	if f.Set != nil {
 		key := keys[0]
-		rows = vector.SelectWithin(f.Set, key.Ints, 0, 0, nil, rows)
+		rows = vector.SelectWithin(f.Set, key.Ints, vector.Bounds{}, 0, nil, rows)
 		if key.Nulls == nil && key.Narrow() {
 			return rows
 		}

@@ -3,6 +3,7 @@ package block
 import (
 	"math"
 
+	"github.com/joinbus/joinbus/internal/simd"
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
@@ -73,6 +74,10 @@ func widen[Out int32 | int64, T unsigned](out []Out, values []T, base Out, rows 
 		return
 	}
 	values = values[rows.From:rows.To]
+	if wide, ok := any(out).([]int64); ok {
+		done := simd.Widen(wide, values, int64(base))
+		values, out = values[done:], out[done:]
+	}
 	out = out[:len(values)]
 	for i, value := range values {
 		out[i] = base + Out(value)
@@ -100,16 +105,17 @@ func (p *Packed) Between(low, high int64, rows Rows, out []int32) []int32 {
 }
 
 func between[T unsigned](values []T, from, span uint64, rows Rows, out []int32) []int32 {
-	kept := 0
 	if rows.List != nil {
+		kept := 0
 		for _, row := range rows.List {
 			out[kept] = row
 			kept += vector.Bit(uint64(values[row])-from <= span)
 		}
 		return out[:kept]
 	}
-	for i, value := range values[rows.From:rows.To] {
-		out[kept] = int32(rows.From + i)
+	done, kept := simd.Between(out, values[rows.From:rows.To], rows.From, from, span)
+	for i, value := range values[rows.From+done : rows.To] {
+		out[kept] = int32(rows.From + done + i)
 		kept += vector.Bit(uint64(value)-from <= span)
 	}
 	return out[:kept]
@@ -119,12 +125,12 @@ func between[T unsigned](values []T, from, span uint64, rows Rows, out []int32) 
 func (p *Packed) Within(set *vector.Bitmap, rows Rows, out []int32) []int32 {
 	switch out = out[:rows.Len()]; p.width {
 	case 1:
-		return vector.SelectWithin(set, p.data, p.bounds.Min, rows.From, rows.List, out)
+		return vector.SelectWithin(set, p.data, p.bounds, rows.From, rows.List, out)
 	case 2:
-		return vector.SelectWithin(set, as[uint16](p.data), p.bounds.Min, rows.From, rows.List, out)
+		return vector.SelectWithin(set, as[uint16](p.data), p.bounds, rows.From, rows.List, out)
 	case 4:
-		return vector.SelectWithin(set, as[uint32](p.data), p.bounds.Min, rows.From, rows.List, out)
+		return vector.SelectWithin(set, as[uint32](p.data), p.bounds, rows.From, rows.List, out)
 	default:
-		return vector.SelectWithin(set, as[uint64](p.data), p.bounds.Min, rows.From, rows.List, out)
+		return vector.SelectWithin(set, as[uint64](p.data), p.bounds, rows.From, rows.List, out)
 	}
 }

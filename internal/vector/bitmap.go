@@ -1,6 +1,10 @@
 package vector
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/joinbus/joinbus/internal/simd"
+)
 
 // Bitmap is an exact set of integers from a range: one bit each, from Min.
 type Bitmap struct {
@@ -46,23 +50,30 @@ func (b *Bitmap) MayOverlap(bounds Bounds) bool {
 	return false
 }
 
-// SelectWithin writes to out the rows for which base+values[row] is in the set.
-// It tests rows or, if that is nil, len(out) rows starting at from.
-func SelectWithin[T uint8 | uint16 | uint32 | uint64 | int64](set *Bitmap, values []T, base int64, from int, rows, out []int32) []int32 {
-	words, shift, kept := set.Words, uint64(base-set.Min), uint64(0)
-	outside := uint64(len(words))*64 - 1
+// SelectWithin writes to out the rows whose values are in the set, given values as
+// distances from bounds.Min. It tests rows or, if that is nil, len(out) rows starting at from.
+func SelectWithin[T simd.Narrow](set *Bitmap, values []T, bounds Bounds, from int, rows, out []int32) []int32 {
+	words, shift := set.Words, uint64(bounds.Min-set.Min)
 	if rows != nil {
+		kept := 0
 		for _, row := range rows {
-			at := min(uint64(values[row])+shift, outside)
 			out[kept] = row
-			kept += words[at/64] >> (at % 64) & 1
+			kept += bitAt(words, uint64(values[row])+shift)
 		}
 		return out[:kept]
 	}
-	for i, value := range values[from : from+len(out)] {
-		at := min(uint64(value)+shift, outside)
-		out[kept] = int32(from + i)
-		kept += words[at/64] >> (at % 64) & 1
+	values = values[from : from+len(out)]
+	done, kept := simd.Within(out, values, from, words, int64(shift), uint64(bounds.Max-bounds.Min))
+	for i, value := range values[done:] {
+		out[kept] = int32(from + done + i)
+		kept += bitAt(words, uint64(value)+shift)
 	}
 	return out[:kept]
+}
+
+func bitAt(words []uint64, at uint64) int {
+	if at/64 < uint64(len(words)) {
+		return int(words[at/64] >> (at % 64) & 1)
+	}
+	return 0
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"strings"
+
+	"github.com/joinbus/joinbus/internal/simd"
 )
 
 // CompareFloats orders doubles as PostgreSQL does: the zeros are equal, and NaN
@@ -85,8 +87,11 @@ func Bit(b bool) int {
 
 // MinMax returns the least and greatest of values, which must not be empty.
 func MinMax(values []int64) Bounds {
-	low, high := values[0], values[0]
-	for _, value := range values {
+	done, low, high := simd.MinMax(values)
+	if done == 0 {
+		low, high = values[0], values[0]
+	}
+	for _, value := range values[done:] {
 		low, high = min(low, value), max(high, value)
 	}
 	return Bounds{Known: true, Min: low, Max: high}
