@@ -18,13 +18,12 @@ type names map[expr.ColumnID]string
 func nameColumns(q *plan.Query) names {
 	given := names{}
 	for _, node := range slices.Backward(q.Nodes()) {
-		columns := slices.Clip(node.Columns)
 		if node.Scan != nil {
 			for _, read := range node.Scan.Reads {
-				columns = append(columns, read.Column)
+				given[read.ID] = read.Name
 			}
 		}
-		for _, column := range columns {
+		for _, column := range node.Columns {
 			given[column.ID] = cmp.Or(given[column.ID], column.Name)
 		}
 	}
@@ -98,7 +97,10 @@ func (n names) describe(node *plan.Node) []string {
 	case node.Filter != nil:
 		return headline("Filter", n.conditions("where ", node.Filter.Conditions)...)
 	case node.Project != nil:
-		return headline("Compute", n.definitions(node.Columns, node.Project.Exprs)...)
+		if definitions := n.definitions(node.Columns, node.Project.Exprs); definitions != nil {
+			return headline("Compute", definitions...)
+		}
+		return headline("Select " + columns)
 	case node.Join != nil:
 		return headline(n.join(node.Join), n.conditions("if ", node.Join.Conditions)...)
 	case node.Aggregate != nil:

@@ -101,9 +101,7 @@ func (p *pruner) prune(node *plan.Node) *plan.Node {
 	}
 	read := columnsRead(node)
 	p.count(read, 1)
-	for i, input := range node.Inputs {
-		node.Inputs[i] = p.prune(input)
-	}
+	p.pruneInputs(node)
 	p.count(read, -1)
 	switch {
 	case node.Project != nil:
@@ -114,6 +112,19 @@ func (p *pruner) prune(node *plan.Node) *plan.Node {
 		node.Columns = p.keep(available(node))
 	}
 	return node
+}
+
+func (p *pruner) pruneInputs(node *plan.Node) {
+	// A left join that became an anti join left constants with the IDs of its right side's columns.
+	for i := 0; node.Project != nil && i < len(node.Columns); i++ {
+		if id := node.Columns[i].ID; node.Project.Exprs[i].Value != nil {
+			defer func(readers int32) { p.readers[id] = readers }(p.readers[id])
+			p.readers[id] = 0
+		}
+	}
+	for i, input := range node.Inputs {
+		node.Inputs[i] = p.prune(input)
+	}
 }
 
 func (p *pruner) pruneSource(node *plan.Node) *plan.Node {

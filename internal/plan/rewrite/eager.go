@@ -40,7 +40,7 @@ func (o *optimizer) groupFirst(node *plan.Node) *plan.Node {
 		inexact := func(c plan.Column) bool {
 			return c.Type.Kind == vector.Float || c.Type.Kind == vector.Interval || len(c.Type.Fields) > 0
 		}
-		if len(keys) > 0 && !slices.ContainsFunc(keys, inexact) && splits(node, join, side) && o.model.PaysToGroupFirst(node, join, side, plan.IDs(keys)) {
+		if len(keys) > 0 && !slices.ContainsFunc(keys, inexact) && o.splits(node, join, side) && o.model.PaysToGroupFirst(node, join, side, plan.IDs(keys)) {
 			o.splitAggregate(node, join, side, keys)
 			break
 		}
@@ -60,7 +60,7 @@ func sourceOf(aggregate *plan.Node, id expr.ColumnID) *expr.Expr {
 func pads(join *plan.Node, side int) bool { return join.Join.Kind == plan.Left && side == 1 }
 
 // splits reports whether every call can start on one side of the join, which has rows that will not match.
-func splits(node, join *plan.Node, side int) bool {
+func (o *optimizer) splits(node, join *plan.Node, side int) bool {
 	own := columnsOf(join.Inputs[side])
 	return !slices.ContainsFunc(node.Aggregate.Calls, func(c plan.AggregateCall) bool {
 		if c.Func == plan.CountRows {
@@ -68,7 +68,7 @@ func splits(node, join *plan.Node, side int) bool {
 		}
 		arg := sourceOf(node, c.Arg)
 		overflows := c.Func == plan.Sum && (arg.Type.Kind == vector.Interval || arg.Type.Precision == vector.MaxPrecision)
-		return !readsOnly(arg, own) || !safe(arg) || overflows || (pads(join, side) && !arg.NullWhen(own))
+		return !readsOnly(arg, own) || !o.safe(arg) || overflows || (pads(join, side) && !arg.NullWhen(own))
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 // earlier condition or a join would have removed. Safe conditions may overtake it.
 
 // safe reports whether e may be evaluated on any rows, any number of times.
-func safe(e *expr.Expr) bool { return !e.CanFail() && !e.Volatile() }
+func (o *optimizer) safe(e *expr.Expr) bool { return !o.canFail(e) && !e.Volatile() }
 
 // needsGuard reports whether e can fail other than by overflow. People guard
 // casts and divisions with conditions and joins; ON a.day = b.day + 1 they expect to be hashed.
@@ -35,21 +35,21 @@ func partition(conditions []*expr.Expr, test func(*expr.Expr) bool) (passed, oth
 }
 
 // safeOn picks the safe conditions that read only the given columns.
-func safeOn(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
-	return partition(conditions, func(e *expr.Expr) bool { return readsOnly(e, set) && safe(e) })
+func (o *optimizer) safeOn(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
+	return partition(conditions, func(e *expr.Expr) bool { return readsOnly(e, set) && o.safe(e) })
 }
 
 // movable picks the conditions on the given columns that may go below an operator which removes no rows.
-func movable(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
+func (o *optimizer) movable(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
 	stayed := false
-	return partition(safeFirst(conditions), func(e *expr.Expr) bool {
-		moves := readsOnly(e, set) && !e.Volatile() && !(stayed && e.CanFail())
+	return partition(o.safeFirst(conditions), func(e *expr.Expr) bool {
+		moves := readsOnly(e, set) && !e.Volatile() && !(stayed && o.canFail(e))
 		stayed = stayed || !moves
 		return moves
 	})
 }
 
-func safeFirst(conditions []*expr.Expr) []*expr.Expr {
-	first, last := partition(conditions, safe)
+func (o *optimizer) safeFirst(conditions []*expr.Expr) []*expr.Expr {
+	first, last := partition(conditions, o.safe)
 	return append(first, last...)
 }

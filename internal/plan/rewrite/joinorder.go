@@ -98,7 +98,7 @@ func (r *region) inlined(conditions []*expr.Expr) []*expr.Expr {
 	if len(r.computed.columns) == 0 {
 		return conditions
 	}
-	return simplify(substituteAll(conditions, r.computed.columns, r.computed.exprs))
+	return r.simplify(substituteAll(conditions, r.computed.columns, r.computed.exprs))
 }
 
 // isInner reports whether set is one relation that is not dependent.
@@ -123,7 +123,7 @@ func (r *region) isLinked(set cost.Set) bool {
 
 // classify sorts the conditions into the graph's classes and edges.
 func (r *region) classify() {
-	conditions, failing := partition(r.conditions, safe)
+	conditions, failing := partition(r.conditions, r.safe)
 	for _, condition := range conditions {
 		if cost.IsEquality(condition) {
 			r.link(r.graph.Reads(condition))
@@ -194,7 +194,7 @@ func (r *region) addEdge(condition *expr.Expr) {
 	share := r.model.Selectivity([]*expr.Expr{condition}, nodes...)
 	for i, node := range nodes {
 		// What an OR implies of each table has been applied to it already.
-		if e := implied(condition, columnsOf(node)); e != nil && r.isInner(cost.Only(i)) {
+		if e := r.implied(condition, columnsOf(node)); e != nil && r.isInner(cost.Only(i)) {
 			share /= max(r.model.Selectivity([]*expr.Expr{e}, node), 1e-9)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 // the same pairs once each. The repeats must vanish unless they match, so the
 // list cannot be on a side whose rows the join keeps or yields just once.
 
-func membership(condition *expr.Expr) (list, x *expr.Expr, ok bool) {
-	if condition.Func != "array_contains" || !safe(condition) {
+func (o *optimizer) membership(condition *expr.Expr) (list, x *expr.Expr, ok bool) {
+	if condition.Func != "array_contains" || !o.safe(condition) {
 		return nil, nil, false
 	}
 	list, x = condition.Args[0], condition.Args[1]
@@ -40,7 +40,7 @@ func (o *optimizer) unnestForJoin(join *plan.Join, right *plan.Node) *plan.Node 
 		return right
 	}
 	for i, condition := range join.Conditions {
-		if list, x, ok := membership(condition); ok && readsOnly(list, columnsOf(right)) && readsOnly(x, isLeft) {
+		if list, x, ok := o.membership(condition); ok && readsOnly(list, columnsOf(right)) && readsOnly(x, isLeft) {
 			right, join.Conditions[i] = o.unnest(right, list, x)
 			break
 		}
@@ -50,7 +50,7 @@ func (o *optimizer) unnestForJoin(join *plan.Join, right *plan.Node) *plan.Node 
 
 // unnestForRegion serves an inner join, and returns the condition to use.
 func (r *region) unnestForRegion(condition *expr.Expr) *expr.Expr {
-	list, x, ok := membership(condition)
+	list, x, ok := r.membership(condition)
 	if !ok {
 		return condition
 	}

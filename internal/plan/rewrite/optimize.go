@@ -8,6 +8,7 @@ package rewrite
 import (
 	"context"
 
+	"github.com/joinbus/joinbus/internal/expr"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/cost"
 )
@@ -25,6 +26,7 @@ type optimizer struct {
 	query      *plan.Query
 	model      *cost.Model
 	err        error // the first failure to read the catalog
+	origins    map[expr.ColumnID]origin
 	proofSteps int
 }
 
@@ -34,6 +36,7 @@ type rule func(*plan.Node) *plan.Node
 func Optimize(ctx context.Context, q *plan.Query, options Options) error {
 	o := &optimizer{Options: options, query: q, model: cost.NewModel(q, options.Nodes)}
 	o.pruneColumns()
+	o.findOrigins()
 	o.apply(dropSorts)
 	o.apply(o.pushConditions)
 	o.pruneColumns()
@@ -42,6 +45,7 @@ func Optimize(ctx context.Context, q *plan.Query, options Options) error {
 	o.apply(bottomUp(func(node *plan.Node) *plan.Node { return o.answerFromStatistics(ctx, node) }))
 	o.apply(bottomUp(o.groupFirst))
 	o.apply(bottomUp(o.reduceGroups))
+	o.apply(bottomUp(o.shareCalls)) // again, for the aggregates that groupFirst made
 	o.apply(bottomUp(lowerLimit))
 	o.pruneColumns()
 	return o.err

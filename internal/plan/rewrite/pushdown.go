@@ -24,63 +24,63 @@ func (o *optimizer) push(node *plan.Node, d descent) *plan.Node {
 	case neverTrue(d.conditions):
 		return noRows(node.Columns)
 	case node.Filter != nil:
-		d.conditions = append(simplify(node.Filter.Conditions), d.conditions...)
+		d.conditions = append(o.simplify(node.Filter.Conditions), d.conditions...)
 		return o.push(node.Inputs[0], d)
 	case node.Join != nil:
 		return o.pushIntoJoin(node, d)
 	case node.Scan != nil:
-		moved, stay = movable(d.conditions, anyColumn)
+		moved, stay = o.movable(d.conditions, anyColumn)
 		node.Scan.Conditions = append(node.Scan.Conditions, moved...)
 		return filter(node, stay)
 	case node.Union != nil:
 		return o.pushIntoUnion(node, d.conditions)
 	case node.Project != nil:
-		moved, stay = movable(d.conditions, func(id expr.ColumnID) bool { return copyable(node.Project.Exprs[cost.Position(node, id)]) })
-		moved = simplify(substituteAll(moved, node.Columns, node.Project.Exprs))
+		moved, stay = o.movable(d.conditions, func(id expr.ColumnID) bool { return copyable(node.Project.Exprs[cost.Position(node, id)]) })
+		moved = o.simplify(substituteAll(moved, node.Columns, node.Project.Exprs))
 		node.Inputs[0] = o.push(node.Inputs[0], descent{conditions: moved, above: slices.Concat(d.above, stay)})
 		return filter(node, stay)
 	case node.Sort != nil:
-		moved, stay = movable(d.conditions, anyColumn)
+		moved, stay = o.movable(d.conditions, anyColumn)
 	case node.Aggregate != nil && len(node.Aggregate.Groups) > 0:
-		moved, stay = movable(d.conditions, among(node.Aggregate.Groups))
+		moved, stay = o.movable(d.conditions, among(node.Aggregate.Groups))
 	case node.Window != nil:
-		moved, stay = movable(d.conditions, among(node.Window.Partition))
+		moved, stay = o.movable(d.conditions, among(node.Window.Partition))
 	case node.Unnest != nil:
-		moved, stay = safeOn(d.conditions, columnsOf(node.Inputs[0]))
+		moved, stay = o.safeOn(d.conditions, columnsOf(node.Inputs[0]))
 	default:
 		stay = d.conditions
 	}
 	rewriteInputs(node, func(input *plan.Node) *plan.Node { return o.push(input, descent{conditions: moved}) })
-	return filter(node, safeFirst(stay))
+	return filter(node, o.safeFirst(stay))
 }
 
 func (o *optimizer) pushIntoUnion(node *plan.Node, conditions []*expr.Expr) *plan.Node {
-	moved, stay := movable(conditions, anyColumn)
+	moved, stay := o.movable(conditions, anyColumn)
 	rewriteInputs(node, func(input *plan.Node) *plan.Node {
-		return o.push(input, descent{conditions: simplify(substituteAll(moved, node.Columns, refs(input.Columns)))})
+		return o.push(input, descent{conditions: o.simplify(substituteAll(moved, node.Columns, refs(input.Columns)))})
 	})
 	return filter(node, stay)
 }
 
 // gather lifts the safe conditions out of the joins and filters at the top of a
 // tree, so that what one of them says of a key can reach every table that has it.
-func gather(node *plan.Node, into *[]*expr.Expr) *plan.Node {
+func (o *optimizer) gather(node *plan.Node, into *[]*expr.Expr) *plan.Node {
 	before := len(*into)
 	lift := func(conditions []*expr.Expr) []*expr.Expr {
-		lifted, stay := partition(simplify(conditions), safe)
+		lifted, stay := partition(o.simplify(conditions), o.safe)
 		*into = append(*into, lifted...)
 		return stay
 	}
 	switch {
 	case node.Filter != nil:
-		input := gather(node.Inputs[0], into)
+		input := o.gather(node.Inputs[0], into)
 		return filter(input, lift(node.Filter.Conditions))
 	case node.Join == nil || node.Join.Kind == plan.Full:
 		return node
 	}
-	node.Inputs[0] = gather(node.Inputs[0], into)
+	node.Inputs[0] = o.gather(node.Inputs[0], into)
 	if node.Join.Kind == plan.Inner {
-		node.Inputs[1] = gather(node.Inputs[1], into)
+		node.Inputs[1] = o.gather(node.Inputs[1], into)
 		node.Join.Conditions = lift(node.Join.Conditions)
 	}
 	if len(*into) > before {
@@ -92,15 +92,15 @@ func gather(node *plan.Node, into *[]*expr.Expr) *plan.Node {
 func (o *optimizer) pushIntoJoin(node *plan.Node, d descent) *plan.Node {
 	if node.Join.Kind != plan.Full && !d.gathered {
 		var lifted []*expr.Expr
-		gather(node, &lifted)
+		o.gather(node, &lifted)
 		d.conditions = append(lifted, d.conditions...)
-		d.conditions = append(d.conditions, transitive(d.conditions)...)
+		d.conditions = append(d.conditions, o.transitive(d.conditions)...)
 		d.gathered = true
 	}
 	if neverTrue(d.conditions) {
 		return noRows(node.Columns)
 	}
-	if stricter := tightenJoin(node, d); stricter != nil {
+	if stricter := o.tightenJoin(node, d); stricter != nil {
 		d.gathered = false
 		return o.push(stricter, d)
 	}
@@ -108,8 +108,8 @@ func (o *optimizer) pushIntoJoin(node *plan.Node, d descent) *plan.Node {
 	case plan.Inner:
 		return o.pushIntoInner(node, d)
 	case plan.Full:
-		node.Join.Conditions = safeFirst(simplify(node.Join.Conditions))
-		return filter(rewriteInputs(node, o.pushConditions), safeFirst(d.conditions))
+		node.Join.Conditions = o.safeFirst(o.simplify(node.Join.Conditions))
+		return filter(rewriteInputs(node, o.pushConditions), o.safeFirst(d.conditions))
 	default:
 		return o.pushIntoOneSided(node, d)
 	}
@@ -117,12 +117,12 @@ func (o *optimizer) pushIntoJoin(node *plan.Node, d descent) *plan.Node {
 
 func (o *optimizer) pushIntoInner(node *plan.Node, d descent) *plan.Node {
 	left, right := columnsOf(node.Inputs[0]), columnsOf(node.Inputs[1])
-	toLeft, stay := safeOn(slices.Concat(node.Join.Conditions, d.conditions), left)
-	toRight, stay := safeOn(stay, right)
-	node.Join.Conditions = safeFirst(stay)
+	toLeft, stay := o.safeOn(slices.Concat(node.Join.Conditions, d.conditions), left)
+	toRight, stay := o.safeOn(stay, right)
+	node.Join.Conditions = o.safeFirst(stay)
 	above := slices.Concat(d.above, stay)
-	node.Inputs[0] = o.push(node.Inputs[0], descent{append(toLeft, allImplied(stay, left)...), above, true})
-	node.Inputs[1] = o.push(node.Inputs[1], descent{append(toRight, allImplied(stay, right)...), above, true})
+	node.Inputs[0] = o.push(node.Inputs[0], descent{append(toLeft, o.allImplied(stay, left)...), above, true})
+	node.Inputs[1] = o.push(node.Inputs[1], descent{append(toRight, o.allImplied(stay, right)...), above, true})
 	return node
 }
 
@@ -130,23 +130,23 @@ func (o *optimizer) pushIntoInner(node *plan.Node, d descent) *plan.Node {
 // may filter only the left, and ON only the right, except that a semi join's ON is a WHERE too.
 func (o *optimizer) pushIntoOneSided(node *plan.Node, d descent) *plan.Node {
 	left, right, kind := columnsOf(node.Inputs[0]), columnsOf(node.Inputs[1]), node.Join.Kind
-	split := safeOn
+	split := o.safeOn
 	if kind == plan.Left || kind == plan.Mark {
-		split = movable
+		split = o.movable
 	}
 	toLeft, stay := split(d.conditions, left)
-	toRight, on := safeOn(simplify(node.Join.Conditions), right)
-	carried, _ := safeOn(transitive(slices.Concat(toLeft, on)), right)
-	toRight = slices.Concat(toRight, carried, allImplied(on, right))
-	toLeft = append(toLeft, allImplied(stay, left)...)
+	toRight, on := o.safeOn(o.simplify(node.Join.Conditions), right)
+	carried, _ := o.safeOn(o.transitive(slices.Concat(toLeft, on)), right)
+	toRight = slices.Concat(toRight, carried, o.allImplied(on, right))
+	toLeft = append(toLeft, o.allImplied(stay, left)...)
 	above := slices.Concat(d.above, stay)
 	if kind == plan.Semi {
 		var own []*expr.Expr
-		own, on = safeOn(on, left)
-		toLeft, above = slices.Concat(toLeft, own, allImplied(on, left)), append(above, on...)
+		own, on = o.safeOn(on, left)
+		toLeft, above = slices.Concat(toLeft, own, o.allImplied(on, left)), append(above, on...)
 	}
-	node.Join.Conditions = safeFirst(on)
+	node.Join.Conditions = o.safeFirst(on)
 	node.Inputs[0] = o.push(node.Inputs[0], descent{toLeft, above, true})
 	node.Inputs[1] = o.push(node.Inputs[1], descent{conditions: toRight, above: on})
-	return filter(node, safeFirst(stay))
+	return filter(node, o.safeFirst(stay))
 }

@@ -20,8 +20,8 @@ func (o *optimizer) finishScan(node *plan.Node) *plan.Node {
 	}
 	scan.Conditions = distinct
 	o.model.Estimate(node)
-	first, last := partition(distinct, safe)
-	first = append(first, impliedLists(scan)...)
+	first, last := partition(distinct, o.safe)
+	first = append(first, o.impliedLists(scan)...)
 	o.model.RankConditions(node, first)
 	scan.Conditions = slices.Concat(first, last)
 	if !o.NoStatistics {
@@ -31,14 +31,14 @@ func (o *optimizer) finishScan(node *plan.Node) *plan.Node {
 }
 
 // impliedLists returns x IN (1, 2) for (x = 1 AND a) OR (x = 2 AND b): it is quicker to test, and it prunes.
-func impliedLists(scan *plan.Scan) []*expr.Expr {
+func (o *optimizer) impliedLists(scan *plan.Scan) []*expr.Expr {
 	var lists []*expr.Expr
 	for _, condition := range scan.Conditions {
 		if condition.Func != expr.Or {
 			continue
 		}
 		for _, id := range condition.Columns() {
-			for _, e := range allImplied([]*expr.Expr{condition}, among([]expr.ColumnID{id})) {
+			for _, e := range o.allImplied([]*expr.Expr{condition}, among([]expr.ColumnID{id})) {
 				if _, ok := cost.TestOf(e); ok && !holds(scan.Conditions, e) && !holds(lists, e) {
 					lists = append(lists, e)
 				}

@@ -9,14 +9,14 @@ import (
 
 // simplify splits conditions at AND, drops those that are true, and takes out of
 // each OR what all its branches share. A literal that is left is never true.
-func simplify(conditions []*expr.Expr) []*expr.Expr {
+func (o *optimizer) simplify(conditions []*expr.Expr) []*expr.Expr {
 	var result []*expr.Expr
 	for _, condition := range conditions {
 		switch {
 		case condition.Func == expr.And:
-			result = append(result, simplify(condition.Args)...)
+			result = append(result, o.simplify(condition.Args)...)
 		case condition.Func == expr.Or:
-			result = append(result, factor(condition)...)
+			result = append(result, o.factor(condition)...)
 		case !condition.IsTrue():
 			result = append(result, condition)
 		}
@@ -29,11 +29,11 @@ func neverTrue(conditions []*expr.Expr) bool {
 }
 
 // factor turns (a AND b) OR (a AND c) into a, and b OR c.
-func factor(or *expr.Expr) []*expr.Expr {
+func (o *optimizer) factor(or *expr.Expr) []*expr.Expr {
 	var common []*expr.Expr
 	for _, part := range or.Args[0].Conjuncts() {
 		lacks := func(branch *expr.Expr) bool { return !holds(branch.Conjuncts(), part) }
-		if !slices.ContainsFunc(or.Args[1:], lacks) && safe(part) {
+		if !slices.ContainsFunc(or.Args[1:], lacks) && o.safe(part) {
 			common = append(common, part)
 		}
 	}
@@ -47,7 +47,7 @@ func factor(or *expr.Expr) []*expr.Expr {
 	for i, branch := range or.Args {
 		branches[i] = expr.AllOf(slices.DeleteFunc(slices.Clone(branch.Conjuncts()), func(e *expr.Expr) bool { return holds(common, e) })...)
 	}
-	return simplify(append(common, expr.AnyOf(branches...)))
+	return o.simplify(append(common, expr.AnyOf(branches...)))
 }
 
 // holds reports whether a list has a condition, perhaps as an equality written the other way round.
@@ -81,7 +81,7 @@ func listOf(or *expr.Expr) *expr.Expr {
 
 // implied returns what an OR says of a set of columns alone, or nil. For
 // (a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4) and the columns of a, that is a.x IN (1, 3).
-func implied(or *expr.Expr, set columnSet) *expr.Expr {
+func (o *optimizer) implied(or *expr.Expr, set columnSet) *expr.Expr {
 	if or.Func != expr.Or || readsOnly(or, set) {
 		return nil
 	}
@@ -89,9 +89,9 @@ func implied(or *expr.Expr, set columnSet) *expr.Expr {
 	for i, branch := range or.Args {
 		var parts []*expr.Expr
 		for _, part := range branch.Conjuncts() {
-			if readsOnly(part, set) && safe(part) {
+			if readsOnly(part, set) && o.safe(part) {
 				parts = append(parts, part)
-			} else if inner := implied(part, set); inner != nil {
+			} else if inner := o.implied(part, set); inner != nil {
 				parts = append(parts, inner)
 			}
 		}
@@ -103,12 +103,12 @@ func implied(or *expr.Expr, set columnSet) *expr.Expr {
 	return expr.AnyOf(branches...)
 }
 
-func allImplied(conditions []*expr.Expr, set columnSet) []*expr.Expr {
+func (o *optimizer) allImplied(conditions []*expr.Expr, set columnSet) []*expr.Expr {
 	var result []*expr.Expr
 	for _, condition := range conditions {
-		if e := implied(condition, set); e != nil {
+		if e := o.implied(condition, set); e != nil {
 			result = append(result, e)
 		}
 	}
-	return simplify(result)
+	return o.simplify(result)
 }

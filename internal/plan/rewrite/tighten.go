@@ -8,7 +8,7 @@ import (
 )
 
 // tightenJoin returns a join of a stricter kind if the conditions above it remove the difference, or nil.
-func tightenJoin(node *plan.Node, d descent) *plan.Node {
+func (o *optimizer) tightenJoin(node *plan.Node, d descent) *plan.Node {
 	join, left, right := node.Join, node.Inputs[0], node.Inputs[1]
 	refusesPadding := func(side *plan.Node) bool {
 		return rejectsNull(d.conditions, columnsOf(side)) || rejectsNull(d.above, columnsOf(side))
@@ -27,7 +27,7 @@ func tightenJoin(node *plan.Node, d descent) *plan.Node {
 		}
 		return narrowed(node, plan.Anti, padding)
 	case join.Kind == plan.Mark:
-		return tightenMark(node, d.conditions)
+		return o.tightenMark(node, d.conditions)
 	default:
 		return nil
 	}
@@ -47,7 +47,7 @@ func wantsOnlyPadding(node *plan.Node, conditions []*expr.Expr) bool {
 }
 
 // tightenMark makes a semi join of one whose mark must be true, and an anti join of one whose mark must be false.
-func tightenMark(node *plan.Node, conditions []*expr.Expr) *plan.Node {
+func (o *optimizer) tightenMark(node *plan.Node, conditions []*expr.Expr) *plan.Node {
 	mark := markColumn(node.Join)
 	for _, condition := range conditions {
 		if !slices.Contains(condition.Columns(), mark.ID) {
@@ -55,7 +55,7 @@ func tightenMark(node *plan.Node, conditions []*expr.Expr) *plan.Node {
 		}
 		for _, kind := range []plan.JoinKind{plan.Semi, plan.Anti} {
 			otherwise := substitute(condition, []plan.Column{mark}, []*expr.Expr{expr.Bool(kind != plan.Semi)})
-			if neverTrue(simplify([]*expr.Expr{otherwise})) {
+			if neverTrue(o.simplify([]*expr.Expr{otherwise})) {
 				var known extension
 				known.define(mark, expr.Bool(kind == plan.Semi))
 				return narrowed(node, kind, known)

@@ -36,7 +36,7 @@ func (c *classes) add(equality *expr.Expr) {
 }
 
 // transitive returns the new conditions that follow from equalities: a.k = b.k and a.k < 5 give b.k < 5.
-func transitive(conditions []*expr.Expr) []*expr.Expr {
+func (o *optimizer) transitive(conditions []*expr.Expr) []*expr.Expr {
 	var equal classes
 	for _, condition := range conditions {
 		if equatesColumns(condition) {
@@ -60,5 +60,5 @@ func transitive(conditions []*expr.Expr) []*expr.Expr {
 			}
 		}
 	}
-	return simplify(derived)
+	return o.simplify(derived)
 }

@@ -1,0 +1,178 @@
+package rewrite
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/joinbus/joinbus/internal/expr"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/cost"
+	"github.com/joinbus/joinbus/internal/plan/explain"
+)
+
+var update = flag.Bool("update", false, "rewrite the plans in testdata")
+
+func outline(q *plan.Query) string { return strings.Join(explain.Outline(q), "\n") }
+
+// TestPlans reads cases that blank lines divide: a query, its plan as bound, and its plan as optimised.
+func TestPlans(t *testing.T) {
+	const before, after = "\n---- before\n", "\n---- after\n"
+	tables := openShop(t)
+	for _, path := range must(filepath.Glob("testdata/*.txt")) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			want := string(must(os.ReadFile(path)))
+			var cases []string
+			for given := range strings.SplitSeq(strings.TrimSpace(want), "\n\n") {
+				query, _, _ := strings.Cut(given, before)
+				optimised := tables.optimize(t, query, Options{Nodes: 1})
+				checkColumns(t, query, optimised)
+				cases = append(cases, query+before+outline(tables.bind(query))+after+outline(optimised)+"\n")
+			}
+			got := strings.Join(cases, "\n")
+			if *update {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("plans differ (-want +got); run with -update to accept them:\n%s", diff)
+			}
+		})
+	}
+}
+
+// checkColumns holds that every node has an estimate, gets each column that it reads, and yields none that goes unread.
+func checkColumns(t *testing.T, query string, q *plan.Query) {
+	for _, node := range q.Nodes() {
+		if node.Rows < 1 {
+			t.Errorf("%s: a node has no estimate", query)
+		}
+		read := slices.DeleteFunc(columnsRead(node), func(id expr.ColumnID) bool { return id == 0 })
+		for _, id := range read {
+			if cost.Holder(node, id) == nil {
+				t.Errorf("%s: no input has column %d", query, id)
+			}
+		}
+		for _, input := range node.Inputs {
+			if node.Union == nil && input.Aggregate == nil && !containsAll(append(plan.IDs(node.Columns), read...), plan.IDs(input.Columns)) {
+				t.Errorf("%s: nothing reads some of %v", query, input.Columns)
+			}
+		}
+	}
+}
+
+var (
+	eightTables = []string{"items", "orders", "customers", "regions r1", "products", "stock", "regions r2", "customers c2"}
+	eightWhere  = ` WHERE item_order = order_id AND customer = customers.customer_id AND customers.region = r1.region_id
+		AND product = product_id AND stock_product = product AND stock_depot = depot AND held = c2.customer_id
+		AND c2.region = r2.region_id AND r1.area = 'a3' AND weight < 7 AND day BETWEEN 30 AND 90 GROUP BY r2.area`
+)
+
+func eightWay(tables []string) string {
+	return "SELECT r2.area, sum(amount) FROM " + strings.Join(tables, ", ") + eightWhere
+}
+
+func TestOrderOfFromDoesNotMatter(t *testing.T) {
+	tables, random := openShop(t), rand.New(rand.NewPCG(1, 1))
+	shape := func(from []string, nodes int) (scans []string) {
+		for _, node := range tables.optimize(t, eightWay(from), Options{Nodes: nodes}).Nodes() {
+			if node.Scan != nil {
+				scans = append(scans, node.Scan.Table.Name)
+			} else if node.Join != nil {
+				scans = append(scans, fmt.Sprintf("%.0f", node.Rows))
+			}
+		}
+		return scans
+	}
+	for trial := range 40 {
+		from, nodes := slices.Clone(eightTables), 1+2*(trial%2)
+		random.Shuffle(len(from), func(i, j int) { from[i], from[j] = from[j], from[i] })
+		if got, want := shape(from, nodes), shape(eightTables, nodes); !slices.Equal(got, want) {
+			t.Errorf("%v on %d nodes: got %v, want %v", from, nodes, got, want)
+		}
+	}
+}
+
+func TestEstimates(t *testing.T) {
+	tables := openShop(t)
+	for from, want := range map[string]float64{
+		"orders WHERE day >= 100 AND day < 130":                                                             15000 * 30 / 365.0,
+		"orders WHERE coupon IS NULL":                                                                       7500,
+		"customers WHERE tier IN ('t1', 't2') AND region <> 3":                                              475,
+		"items JOIN orders ON item_order = order_id WHERE day < 73":                                         12000,
+		"items JOIN stock ON stock_product = product AND stock_depot = depot":                               60000,
+		"(SELECT product FROM items JOIN products ON product = product_id AND weight = 3 GROUP BY 1) g":     40,
+		"customers WHERE customer_id IN (SELECT customer FROM orders WHERE day = 5)":                        40,
+		"customers LEFT JOIN orders ON customer = customer_id AND day = 5":                                  1000,
+		"regions a, regions b WHERE (a.area = 'a1' AND b.area = 'a2') OR (a.area = 'a2' AND b.area = 'a1')": 2,
+	} {
+		if got := tables.optimize(t, "SELECT * FROM "+from, Options{}).Root.Rows; got < want/1.3 || got > want*1.3 {
+			t.Errorf("%s: estimated %.0f rows, want about %.0f", from, got, want)
+		}
+	}
+}
+
+func TestStatisticsCanBeTurnedOff(t *testing.T) {
+	tables := openShop(t)
+	for _, off := range []bool{false, true} {
+		options := Options{NoStatistics: off}
+		answered := tables.optimize(t, "SELECT count(*) FROM orders", options).Root.Values != nil
+		pruned := len(tables.optimize(t, "SELECT day FROM orders WHERE day = 3", options).Root.Scan.Prune) == 1
+		proven := tables.optimize(t, "SELECT DISTINCT order_id FROM orders", options).Root.Scan != nil
+		if answered == off || pruned == off || proven == off {
+			t.Errorf("NoStatistics %v: answered %v, pruned %v, proven unique %v", off, answered, pruned, proven)
+		}
+	}
+}
+
+func chain(tables int) string {
+	query := "SELECT t0.day FROM orders t0"
+	for i := 1; i < tables; i++ {
+		query += fmt.Sprintf(" JOIN orders t%d ON t%d.customer = t%d.order_id", i, i, i-1)
+	}
+	return query
+}
+
+func TestLongChainsKeepTheirKeys(t *testing.T) {
+	tables := openShop(t)
+	for _, length := range []int{12, 13, 64, 65, 150} {
+		q, joins := tables.optimize(t, chain(length), Options{Nodes: 3}), 0
+		checkColumns(t, fmt.Sprint(length), q)
+		for _, node := range q.Nodes() {
+			if node.Join != nil && len(node.Join.Keys) == 1 {
+				joins++
+			}
+		}
+		if joins != length-1 {
+			t.Errorf("%d tables have %d joins with a key", length, joins)
+		}
+	}
+}
+
+func BenchmarkOptimize(b *testing.B) {
+	tables := openShop(b)
+	for name, query := range map[string]string{
+		"two":    "SELECT brand, count(*), sum(amount) FROM items JOIN products ON product = product_id WHERE weight = 17 GROUP BY brand",
+		"eight":  eightWay(eightTables),
+		"twelve": chain(12),
+		"sixty":  chain(60),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				q := tables.bind(query)
+				b.StartTimer()
+				if err := Optimize(b.Context(), q, Options{Nodes: 3}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,107 @@
+package rewrite
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/catalog/kvstore"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/plan/bind"
+	"github.com/joinbus/joinbus/internal/sql"
+	"github.com/joinbus/joinbus/internal/vector"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type field struct {
+	name  string
+	kind  vector.Type
+	value func(row int) vector.Value
+}
+
+func number(name string, value func(row int) int) field {
+	return field{name, vector.IntegerType, func(row int) vector.Value {
+		return vector.Value{Int: int64(value(row)), Null: value(row) < 0}
+	}}
+}
+
+func text(name string, values int) field {
+	return field{name, vector.TextType, func(row int) vector.Value { return vector.Value{Text: fmt.Sprint(name[:1], row%values)} }}
+}
+
+// shop is the tables that the tests plan over, with real statistics. Each is keyed by its first field.
+type shop map[string]*catalog.Table
+
+func openShop(t testing.TB) shop {
+	tables, cat := shop{}, openCatalog(t)
+	serial := func(row int) int { return row }
+	below := func(name string, limit int) field {
+		return number(name, func(row int) int { return rand.New(rand.NewPCG(uint64(row), uint64(limit))).IntN(limit) })
+	}
+	add := func(name string, rows int, fields ...field) {
+		schema, batch := catalog.Schema{Key: []int{0}}, &vector.Batch{Len: rows}
+		for _, f := range fields {
+			schema.Add(catalog.Field{Name: f.name, Type: f.kind})
+			column := vector.New(f.kind)
+			for row := range rows {
+				column.AppendValue(f.value(row))
+			}
+			batch.Columns = append(batch.Columns, column)
+		}
+		meter, write := catalog.NewMeter(&schema), must(cat.Snapshot(t.Context())).BeginWrite()
+		block := meter.Measure(catalog.BlockID{Write: write.ID}, batch, 1)
+		change := &catalog.Change{Write: write, Name: name, Schema: schema, Shards: 1, Added: []catalog.Block{block}, Sketches: must(meter.Sketches())}
+		if err := cat.Commit(t.Context(), change); err != nil {
+			t.Fatal(err)
+		}
+		tables[name] = must(must(cat.Snapshot(t.Context())).Find(t.Context(), name))
+	}
+	add("regions", 20, number("region_id", serial), text("area", 20))
+	add("customers", 1000, number("customer_id", serial), below("region", 20), text("name", 1000), text("tier", 4))
+	add("orders", 15000, number("order_id", serial), below("customer", 1000), below("day", 365), text("note", 15000),
+		number("coupon", func(row int) int { return row%10 - 5 }))
+	add("products", 2000, number("product_id", serial), below("weight", 50), text("brand", 25),
+		field{"tags", vector.ListOf(vector.TextType), func(int) vector.Value { return vector.Value{Items: []vector.Value{{Text: "a1"}}} }})
+	add("items", 60000, number("item_order", func(row int) int { return row / 4 }), below("product", 2000),
+		number("depot", func(row int) int { return (rand.New(rand.NewPCG(uint64(row), 2000)).IntN(2000) + row%2) % 100 }), below("amount", 30))
+	add("stock", 4000, number("stock_product", func(row int) int { return row / 2 }),
+		number("stock_depot", func(row int) int { return (row/2 + row%2) % 100 }), below("held", 500))
+	return tables
+}
+
+func openCatalog(t testing.TB) *catalog.Catalog {
+	s := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}))
+	s.Start()
+	t.Cleanup(s.Shutdown)
+	conn := must(nats.Connect("", nats.InProcessServer(s)))
+	t.Cleanup(conn.Close)
+	js := must(jetstream.New(conn))
+	must(js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "shop", Storage: jetstream.MemoryStorage}))
+	return must(catalog.Open(t.Context(), must(kvstore.Open(t.Context(), js, "shop"))))
+}
+
+func (s shop) bind(query string) *plan.Query {
+	lookup := func(name sql.Name) (plan.Table, error) {
+		return plan.Table{Name: name.Text, Key: []int{0}, Meta: s[name.Text]}, nil
+	}
+	return must(bind.Query(bind.Env{Table: lookup}, must(sql.Parse(query))[0].(*sql.Query)))
+}
+
+func (s shop) optimize(t testing.TB, query string, options Options) *plan.Query {
+	q := s.bind(query)
+	if err := Optimize(t.Context(), q, options); err != nil {
+		t.Fatal(err)
+	}
+	return q
+}
