@@ -41,8 +41,8 @@ type directory struct {
 	Generation uint64 // counts commits
 	Tables     []entry
 	Committed  []WriteID
-	Abandoned  []Write // each with the generation that abandoned it
-	// Horizon is the generation of the last entry to drop out of Abandoned. An older write may not commit.
+	Abandoned  []Write // each with the generation that fenced it, or 0 if its owner gave up
+	// Horizon is the generation of the last fence to drop out of Abandoned. An older write may not commit.
 	Horizon uint64
 }
 

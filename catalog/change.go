@@ -63,7 +63,7 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 	case Rename:
 		renamed := *current
 		t, renamed.Name = &renamed, a.Name
-		err = checkName("table", a.Name)
+		err = CheckName("table", a.Name)
 	default:
 		t, err = a.revise(ctx, s, current, b)
 	}
@@ -71,8 +71,8 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 		return err
 	}
 	at, taken := slices.BinarySearchFunc(next.Tables, t.Name, func(e entry, name string) int { return strings.Compare(e.Name, name) })
-	if taken {
-		return fault.New(fault.Exists, "table %q already exists", t.Name)
+	if taken { // by a statement that came between, or the caller would have seen it
+		return fault.New(fault.Conflict, "another statement made a table %q meanwhile", t.Name)
 	}
 	t.Revision = newID()
 	t.attach(s.catalog)
@@ -111,11 +111,11 @@ func (a *applier) start(ctx context.Context, current *Table) (*Table, error) {
 	empty := &Table{Name: a.Name, ID: fmt.Sprintf("%016x", newID()), Schema: a.Schema, Shards: a.Shards, External: a.External}
 	switch {
 	case current == nil || a.Action == Replace:
-		return empty, checkName("table", a.Name)
+		return empty, CheckName("table", a.Name)
 	case a.Base != nil && a.Base.Revision == current.Revision:
-	case a.Action == Rebuild:
+	case a.Action == Rebuild, current.converts(&a.Schema): // a conversion is safe only for the rows that the converting statement saw
 		return nil, a.conflict("changed it")
-	case a.Action == Append && a.Base != nil && a.Schema.Equal(&a.Base.Schema) && current.accepts(&a.Schema):
+	case a.Action == Append && a.Base != nil && a.Schema.Equal(&a.Base.Schema):
 		return current, nil
 	case !current.Equal(&a.Schema) && (a.Base == nil || !current.Equal(&a.Base.Schema)), current.External != nil:
 		return nil, a.conflict("changed its columns")

@@ -38,17 +38,28 @@ func (s *Snapshot) Abandoned(id WriteID) bool {
 	return slices.ContainsFunc(s.directory.Abandoned, func(w Write) bool { return w.ID == id })
 }
 
-// Abandon makes sure that those of the writes that have not committed never will.
-func (c *Catalog) Abandon(ctx context.Context, ids ...WriteID) error {
+// Abandon tells the nodes that the caller's own write, unless it has committed, never will.
+func (c *Catalog) Abandon(ctx context.Context, id WriteID) error {
+	return c.abandon(ctx, []WriteID{id}, false)
+}
+
+// Fence makes sure that those of the writes that have not committed never will, however late their owners try.
+func (c *Catalog) Fence(ctx context.Context, ids []WriteID) error { return c.abandon(ctx, ids, true) }
+
+func (c *Catalog) abandon(ctx context.Context, ids []WriteID, fenced bool) error {
 	return c.update(ctx, func(_ context.Context, s *Snapshot, next *directory, _ *batch) (bool, error) {
+		var generation uint64
+		if fenced {
+			generation = next.Generation
+		}
 		for _, id := range ids {
 			if !s.Committed(id) && !s.Abandoned(id) {
-				next.Abandoned = append(next.Abandoned, Write{ID: id, Generation: next.Generation})
+				next.Abandoned = append(next.Abandoned, Write{ID: id, Generation: generation})
 			}
 		}
 		changed := len(next.Abandoned) > len(s.directory.Abandoned)
-		if excess := len(next.Abandoned) - rememberedWrites; excess > 0 {
-			next.Horizon, next.Abandoned = next.Abandoned[excess-1].Generation, next.Abandoned[excess:]
+		for len(next.Abandoned) > rememberedWrites {
+			next.Horizon, next.Abandoned = max(next.Horizon, next.Abandoned[0].Generation), next.Abandoned[1:]
 		}
 		return changed, nil
 	})

@@ -26,25 +26,18 @@ type Field struct {
 	Aliases []string // other names that queries and loads may use
 	Type    vector.Type
 	NotNull bool
-	// Default is what a new row gets when it gives no value; nil means NULL.
+	// Default is the value of rows that give none, those older than the field too; nil means NULL.
 	Default *vector.Value
-	// Initial is the value in blocks that are older than the field; nil means NULL.
-	Initial *vector.Value
 	// Era counts the changes of type after which earlier statistics no longer apply.
 	Era uint32
 }
 
-// DefaultValue returns what a new row gets when it gives no value.
-func (f Field) DefaultValue() vector.Value { return orNull(f.Default) }
-
-// InitialValue returns the field's value in blocks that do not store it.
-func (f Field) InitialValue() vector.Value { return orNull(f.Initial) }
-
-func orNull(value *vector.Value) vector.Value {
-	if value == nil {
+// DefaultValue returns the value of rows that give none.
+func (f Field) DefaultValue() vector.Value {
+	if f.Default == nil {
 		return vector.NullValue
 	}
-	return *value
+	return *f.Default
 }
 
 // Names returns the field's name and then its aliases.
@@ -122,7 +115,7 @@ func (s *Schema) Check() error {
 	taken := map[string]bool{}
 	for _, field := range s.Fields {
 		for _, name := range field.Names() {
-			if err := checkName("column", name); err != nil {
+			if err := CheckName("column", name); err != nil {
 				return err
 			}
 			if taken[name] {
@@ -137,7 +130,8 @@ func (s *Schema) Check() error {
 	return nil
 }
 
-func checkName(noun, name string) error {
+// CheckName returns an error if a table or a column, the noun, cannot have the name.
+func CheckName(noun, name string) error {
 	if name == "" || len(name) > MaxNameBytes || !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
 		return fault.New(fault.Invalid, "the name of a %s must be 1 to %d bytes of UTF-8 with no zero byte, unlike %.40q", noun, MaxNameBytes, name)
 	}
@@ -149,12 +143,16 @@ func (s *Schema) Equal(other *Schema) bool {
 	return s.LastField == other.LastField && slices.Equal(s.Key, other.Key) && slices.Equal(s.SortBy, other.SortBy) &&
 		slices.EqualFunc(s.Fields, other.Fields, func(a, b Field) bool {
 			return a.ID == b.ID && a.Era == b.Era && a.NotNull == b.NotNull && a.Type.Equal(b.Type) && slices.Equal(a.Names(), b.Names()) &&
-				vector.CompareValues(a.Type, a.DefaultValue(), b.DefaultValue()) == 0 &&
-				vector.CompareValues(a.Type, a.InitialValue(), b.InitialValue()) == 0
+				vector.CompareValues(a.Type, a.DefaultValue(), b.DefaultValue()) == 0
 		})
 }
 
-// accepts reports whether blocks written under an earlier schema of the same table belong on the same shards under s.
-func (s *Schema) accepts(earlier *Schema) bool {
-	return slices.EqualFunc(s.Key, earlier.Key, func(a, b int) bool { return a == b && s.Fields[a].Era == earlier.Fields[b].Era })
+// converts reports whether going from one of a table's schemas to another changes how stored values are kept.
+func (s *Schema) converts(other *Schema) bool {
+	for i := range min(len(s.Fields), len(other.Fields)) {
+		if s.Fields[i].Era != other.Fields[i].Era {
+			return true
+		}
+	}
+	return false
 }

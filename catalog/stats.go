@@ -115,9 +115,9 @@ func (s *summary) of(field *Field) *stats {
 	}
 }
 
-// repeated describes rows that all hold the field's initial value.
+// repeated describes rows that all hold the field's default.
 func repeated(field *Field, rows int64) *stats {
-	s := new(gauge).measure(field, vector.Of(field.Type, field.InitialValue()), nil)
+	s := new(gauge).measure(field, vector.Of(field.Type, field.DefaultValue()), nil)
 	s.Missing, s.Present, s.Bytes, s.FloatSum = s.Missing*rows, s.Present*rows, s.Bytes*rows, s.FloatSum*float64(rows)
 	var ok bool
 	if s.Sum, ok = s.Sum.Mul(scalar.Widen(rows)); !ok || !finite(s.FloatSum) {

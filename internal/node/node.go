@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"path/filepath"
 	"runtime"
@@ -18,6 +19,7 @@ import (
 	"github.com/joinbus/joinbus/catalog/kvstore"
 	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/exec"
+	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/statement"
 	"github.com/joinbus/joinbus/internal/store"
@@ -91,19 +93,26 @@ func (n *node) joinRing(ctx context.Context, js jetstream.JetStream) error {
 	return err
 }
 
-func (n *node) openTables(ctx context.Context, js jetstream.JetStream) error {
-	err := bus.Persist(ctx, func(ctx context.Context) error {
-		records, err := kvstore.Open(ctx, js, subjects.CatalogBucket)
-		if err == nil {
-			n.catalog, err = catalog.Open(ctx, records)
+func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err error) {
+	var records catalog.Store = n.cluster.postgres
+	if n.cluster.postgres == nil {
+		err = bus.Persist(ctx, func(ctx context.Context) (err error) {
+			records, err = kvstore.Open(ctx, js, subjects.CatalogBucket)
+			return err
+		})
+		if err != nil {
+			return err
 		}
-		return err
-	})
-	if err != nil {
+	}
+	if n.catalog, err = catalog.Open(ctx, records); err != nil {
 		return err
 	}
 	dir := n.cluster.dir
-	n.blocks, err = store.Open(n.catalog, store.Options{Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary})
+	n.blocks, err = store.Open(n.catalog, store.Options{
+		Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary,
+		ExternalRoot: n.cluster.config.ExternalRoot,
+		OpenParquet:  func(r io.ReaderAt, size int64) (store.Parquet, error) { return ingest.OpenParquet(r, size) },
+	})
 	return err
 }
 

@@ -1,0 +1,76 @@
+package statement
+
+import (
+	"context"
+
+	"github.com/joinbus/joinbus/internal/exec"
+	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/store"
+	"github.com/joinbus/joinbus/internal/vector"
+)
+
+// Cluster runs jobs.
+type Cluster interface {
+	// Size returns the number of nodes that a job would run on, and of shards.
+	Size() (nodes, shards int)
+	// Run calls Perform on every node, with ends in the coordinator's exec.Env, and
+	// returns their outcomes, the coordinator's first. If one fails, it cancels the others.
+	Run(ctx context.Context, job *Job, ends Ends) (outcomes []*Outcome, bytesExchanged int64, err error)
+}
+
+// Ends are where rows enter and leave a job; see exec.Env.
+type Ends struct {
+	Inbound func(context.Context) (*vector.Batch, error)
+	Emit    func(*vector.Batch) error
+}
+
+// Job is what the coordinator sends to every node, as msgpack.
+type Job struct {
+	Query     *plan.Query
+	Target    *store.Target `msgpack:",omitempty"`
+	NoPruning bool          `msgpack:",omitempty"`
+	// Remeasure means that Query is a bare scan, whose blocks are to be measured, not run.
+	Remeasure bool `msgpack:",omitempty"`
+}
+
+// Outcome is what a node sends back, as msgpack. It grows with the blocks written, so it may not fit one message.
+type Outcome struct {
+	Report exec.Report
+	Staged *store.Staged `msgpack:",omitempty"`
+}
+
+// Perform does one node's part of a job, which it does not change. It sets env.Storage.
+func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (*Outcome, error) {
+	access := store.Access{Shards: make([]bool, len(env.Owners)), NoPruning: job.NoPruning, Target: job.Target}
+	for shard, owner := range env.Owners {
+		access.Shards[shard] = owner == env.Self
+	}
+	for _, node := range job.Query.Nodes() {
+		switch {
+		case node.Scan != nil:
+			access.Revisions = append(access.Revisions, node.Scan.Table.Revision)
+		case node.Delete != nil:
+			access.Revisions = append(access.Revisions, node.Delete.Table.Revision)
+		}
+	}
+	session, err := blocks.Begin(ctx, access)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	env.Storage = session
+	var report *exec.Report
+	if job.Remeasure {
+		report, err = session.Remeasure(ctx, job.Query.Root.Scan.Table, env.Workers)
+	} else {
+		report, err = exec.Run(ctx, job.Query, env)
+	}
+	if err != nil {
+		return nil, err
+	}
+	outcome := &Outcome{Report: *report}
+	if job.Target != nil {
+		outcome.Staged, err = session.Finish(ctx)
+	}
+	return outcome, err
+}
