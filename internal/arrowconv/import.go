@@ -35,7 +35,8 @@ func Batch(fields []vector.Field, record arrow.RecordBatch) (*vector.Batch, erro
 }
 
 // Vector copies an array into a vector of the array's Type. As Parquet has them,
-// integers may also stand for decimals, and bytes for text or intervals.
+// integers may also stand for decimals, bytes for text or intervals, and a
+// struct for the list that is its only member.
 func Vector(t vector.Type, values arrow.Array) (*vector.Vector, error) {
 	if extension, ok := values.(array.ExtensionArray); ok {
 		values = extension.Storage()
@@ -54,6 +55,9 @@ func Vector(t vector.Type, values arrow.Array) (*vector.Vector, error) {
 	case array.ListLike:
 		err = importList(v, values)
 	case *array.Struct:
+		if t.Kind == vector.List {
+			return Vector(t, values.Field(0))
+		}
 		err = importStruct(v, values)
 	case *array.Float16:
 		v.Floats = make([]float64, v.Len)
@@ -315,6 +319,9 @@ func importStruct(v *vector.Vector, values *array.Struct) error {
 		member, err := Vector(field.Type, values.Field(i))
 		if err != nil {
 			return err
+		}
+		if member.Len != v.Len {
+			return fault.New(fault.Corrupt, "the members of a struct differ in length")
 		}
 		addNulls(member, v.Nulls)
 		v.Children = append(v.Children, member)

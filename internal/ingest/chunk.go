@@ -1,9 +1,11 @@
 package ingest
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -42,6 +44,26 @@ func decode(content stream, name string) io.Reader {
 
 // view returns bytes as a string, which is right only while they stay unchanged.
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+// findOnLine finds the next a, b or line end, eight bytes at a time.
+func findOnLine(text string, at int, a, b byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	data := unsafe.Slice(unsafe.StringData(text), len(text))
+	for ; at < len(data); at++ {
+		for ; at+8 <= len(data); at += 8 {
+			word := binary.LittleEndian.Uint64(data[at : at+8])
+			x, y := word^ones*uint64(a), word^ones*uint64(b)
+			if found := ((x-ones)&^x | (y-ones)&^y | (word-ones*('\r'+1))&^word) & highs; found != 0 { // a, b, or a byte up to CR
+				at += bits.TrailingZeros64(found) / 8
+				break
+			}
+		}
+		if at == len(data) || data[at] == a || data[at] == b || data[at] == '\n' || data[at] == '\r' {
+			break
+		}
+	}
+	return at
+}
 
 // chunk is a run of whole records.
 type chunk struct {

@@ -23,7 +23,7 @@ func (in *Input) readParquet(ctx context.Context, f *file, p *ParquetFile, submi
 	}
 	done := in.progress(2)
 	for group := range p.RowGroups() {
-		err := p.Read(ctx, group, columns, func(batch *vector.Batch) error {
+		err := p.read(ctx, group, columns, p.modestRows(group), func(batch *vector.Batch) error {
 			before := read
 			read += int64(batch.Len)
 			position := int64(float64(read) / float64(total) * float64(f.info.Size()))

@@ -1,10 +1,7 @@
 package ingest
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strings"
-	"unsafe"
 
 	"github.com/joinbus/joinbus/internal/fault"
 )
@@ -79,28 +76,9 @@ func afterLineEnd(text string, at int) int {
 	return min(at+1, len(text))
 }
 
-// cellEnd finds the next separator or line end, eight bytes at a time.
+// cellEnd finds the next separator or line end.
 func cellEnd(text string, at int, separator byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	data := unsafe.Slice(unsafe.StringData(text), len(text))
-	for at+8 <= len(data) {
-		word := binary.LittleEndian.Uint64(data[at:])
-		differs := word ^ ones*uint64(separator)
-		found := ((differs-ones)&^differs | (word-ones*('\r'+1))&^word) & highs // the separator, or a byte up to CR
-		if found == 0 {
-			at += 8
-			continue
-		}
-		at += bits.TrailingZeros64(found) / 8
-		if c := data[at]; c == separator || c == '\n' || c == '\r' {
-			return at
-		}
-		at++
-	}
-	for at < len(data) && data[at] != separator && data[at] != '\n' && data[at] != '\r' {
-		at++
-	}
-	return at
+	return findOnLine(text, at, separator, separator)
 }
 
 // closingQuote returns the quote that closes the one at open, or -1.

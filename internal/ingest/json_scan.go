@@ -94,19 +94,11 @@ func (s *jsonScanner) key() string {
 	return name
 }
 
-var endsPlainString = func() (ends [256]bool) {
-	ends['"'], ends['\\'], ends['\n'], ends['\r'] = true, true, true, true
-	return ends
-}()
-
 // str reads the string that peek found.
 func (s *jsonScanner) str() string {
 	text, start, first := s.text, s.at+1, -1
 	for at := start; ; {
-		for at < len(text) && !endsPlainString[text[at]] {
-			at++
-		}
-		switch {
+		switch at = findOnLine(text, at, '"', '\\'); {
 		case at+1 < len(text) && text[at] == '\\':
 			if first < 0 {
 				first = len(s.decoded)

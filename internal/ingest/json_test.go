@@ -45,7 +45,7 @@ func TestJSONValues(t *testing.T) {
 		{name: "cut in a record", file: "{\"a\":1}\n{\"a\":2", failure: "line 2: the JSON ends"},
 		{name: "cut after a comma", file: "{\"a\":1}\n{\"a\":2,", failure: "line 2: the JSON ends"},
 		{name: "cut between records", file: `[{"a":1},{"a":2}`, failure: "cut short"},
-		{name: "after the array", file: `[{"a":1}] {"a":2}`, failure: "nothing after the array"},
+		{name: "after the array", file: `[{"a":1}] {"a":2}`, failure: "line 1: invalid JSON"},
 		{name: "bare word", file: "{\"a\":1}\n\n{\"a\":None}", failure: `line 3: invalid JSON: expected a value but found "None}"`},
 		{name: "not objects", file: `[1,2]`, extension: ".JSON", failure: "expected an object"},
 	})

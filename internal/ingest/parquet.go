@@ -51,9 +51,12 @@ func fromLibrary(run func() error) (err error) {
 func (p *ParquetFile) open(content *io.SectionReader) (err error) {
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true // a page at a time, however large the row group
+	properties.MaxCompressedPageSize = min(content.Size(), properties.MaxUncompressedPageSize)
 	if p.file, err = parquetfile.NewParquetReader(content, parquetfile.WithReadProps(properties)); err != nil {
 		return err
 	}
+	// Parquet's own schema says enough. The library would also decode an Arrow schema from here, trusting its sizes.
+	p.file.MetaData().FileMetaData.KeyValueMetadata = nil
 	if p.arrow, err = pqarrow.NewFileReader(p.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator); err != nil {
 		return err
 	}
@@ -69,17 +72,24 @@ func (p *ParquetFile) open(content *io.SectionReader) (err error) {
 	return nil
 }
 
-// refine restores the types that the library reads as plain bytes, and records the leaves.
+// refine restores the types that the library loses, and records the leaves.
 func (p *ParquetFile) refine(t vector.Type, field *pqarrow.SchemaField) vector.Type {
 	for i := range min(len(t.Fields), len(field.Children)) {
 		t.Fields[i].Type = p.refine(t.Fields[i].Type, &field.Children[i])
+	}
+	if t.Kind == vector.Struct && len(t.Fields) == 1 && p.isOldInnerList(field) {
+		return t.Fields[0].Type
 	}
 	if len(field.Children) > 0 || !field.IsLeaf() {
 		t.Fields = vector.UniqueNames(t.Fields)
 		return t
 	}
 	p.leaves[field.ColIndex] = true
-	switch p.file.MetaData().Schema.Column(field.ColIndex).LogicalType().(type) {
+	leaf := p.file.MetaData().Schema.Column(field.ColIndex)
+	if leaf.PhysicalType() == parquet.Types.Int96 {
+		return vector.TimestampType // it does not say which zone it is in
+	}
+	switch leaf.LogicalType().(type) {
 	case schema.EnumLogicalType, schema.JSONLogicalType, schema.UUIDLogicalType:
 		return vector.TextType
 	case schema.IntervalLogicalType:
@@ -87,6 +97,29 @@ func (p *ParquetFile) refine(t vector.Type, field *pqarrow.SchemaField) vector.T
 	default:
 		return t
 	}
+}
+
+// isOldInnerList reports a list in a list as early Avro writers spelled it, which the library takes for a struct.
+func (p *ParquetFile) isOldInnerList(field *pqarrow.SchemaField) bool {
+	leaf := field
+	for len(leaf.Children) > 0 {
+		leaf = &leaf.Children[0]
+	}
+	if !leaf.IsLeaf() {
+		return false
+	}
+	// The field is the repeated node, if any, at its level of repetition.
+	level := leaf.LevelInfo.RepLevel
+	for node := schema.Node(p.file.MetaData().Schema.Column(leaf.ColIndex).SchemaNode()); node != nil; node = node.Parent() {
+		if node.RepetitionType() != parquet.Repetitions.Repeated {
+			continue
+		}
+		if level == field.LevelInfo.RepLevel {
+			return node.Name() == field.Field.Name && node.ConvertedType() == schema.ConvertedTypes.List
+		}
+		level--
+	}
+	return false
 }
 
 // Fields returns the file's columns. One that is NULL by its type has the zero Type.
@@ -101,6 +134,17 @@ func (p *ParquetFile) Rows(group int) int64 { return p.file.MetaData().RowGroups
 // Read passes the given columns of a row group to emit, which may keep the
 // batches. All but the last have exactly BatchRows rows.
 func (p *ParquetFile) Read(ctx context.Context, group int, columns []int, emit func(*vector.Batch) error) error {
+	return p.read(ctx, group, columns, BatchRows, emit)
+}
+
+// modestRows returns how many of a row group's rows make a batch that is not too large.
+func (p *ParquetFile) modestRows(group int) int64 {
+	const batchBytes = 32 << 20
+	rowBytes := p.file.MetaData().RowGroups[group].GetTotalByteSize() / max(p.Rows(group), 1)
+	return max(min(batchBytes/max(rowBytes, 1), BatchRows), 1)
+}
+
+func (p *ParquetFile) read(ctx context.Context, group int, columns []int, rows int64, emit func(*vector.Batch) error) error {
 	readers := make([]columnReader, len(columns))
 	defer func() {
 		for _, reader := range readers {
@@ -109,11 +153,11 @@ func (p *ParquetFile) Read(ctx context.Context, group int, columns []int, emit f
 			}
 		}
 	}()
-	for left := p.Rows(group); left > 0; left -= BatchRows {
+	for left := p.Rows(group); left > 0; left -= rows {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		batch := &vector.Batch{Len: int(min(left, BatchRows)), Columns: make([]*vector.Vector, len(columns))}
+		batch := &vector.Batch{Len: int(min(left, rows)), Columns: make([]*vector.Vector, len(columns))}
 		var decoders errgroup.Group
 		decoders.SetLimit(runtime.GOMAXPROCS(0))
 		for i, column := range columns {

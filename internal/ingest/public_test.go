@@ -36,8 +36,8 @@ func TestPublicParquet(t *testing.T) {
 	for _, path := range publicFiles(t, "parquet-testing/*.parquet") {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			got, err := load(t, []Source{{Name: path}}, Options{})
-			if err != nil {
-				t.Fatal(err)
+			if refused := filepath.Base(path) == "unknown-logical-type.parquet"; refused != (err != nil) {
+				t.Fatalf("got error %v", err)
 			}
 			expected, _ := filepath.Glob(strings.TrimSuffix(path, ".parquet") + "_expect.csv")
 			if len(expected) == 0 {
@@ -69,6 +69,9 @@ func TestPublicSamples(t *testing.T) {
 		{"openflights/airports.dat", "column7 decimal(38,", `"Harstad/Narvik Airport, Evenes"`, flights, 7698},
 		{"openflights/airlines.dat", "column1 bigint", `[-1,"Unknown",null,"-","N/A",null,null,"Y"]`, flights, 6162},
 		{"countries/countries.json", "ccn3 text", `"AF","004","AFG"`, Options{}, 250},
+		{"parquet-testing/old_list_structure.parquet", "a integer[][]", `[[[1,2],[3,4]]]`, Options{}, 1},
+		{"parquet-testing/hadoop_lz4_compressed.parquet", "c1 bytea", `[1593604800,"\\x616263",42]`, Options{}, 4},
+		{"parquet-testing/nested_maps.snappy.parquet", "a struct(key text, value struct(key integer, value boolean)[])[]", `[[{"key":"c","value":null}],1,1]`, Options{}, 6},
 		{"parquet-testing/int96_from_spark.parquet", "a timestamp", `["9999-12-31T03:00:00"],["2024-12-30T23:00:00"],[null],["290000-12-30T23:00:00"]`, Options{}, 6},
 	} {
 		got, err := load(t, []Source{{Name: publicFiles(t, c.path)[0]}}, c.options)

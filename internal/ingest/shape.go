@@ -98,7 +98,7 @@ func (s *shape) typeOf(tight bool) vector.Type {
 	case !s.isStruct:
 		t = s.scalarType(tight)
 	}
-	return common(t, s.stated)
+	return common(s.stated, t)
 }
 
 func (s *shape) scalarType(tight bool) vector.Type {
