@@ -66,6 +66,20 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestParserDoesNotBacktrackWithoutBound(t *testing.T) {
+	for _, around := range [][2]string{{"((SELECT ", ") + 1)"}, {"substring(", ", 1)"}, {"((SELECT * FROM ", ") a CROSS JOIN b)"}} {
+		for depth, refused := range map[int]bool{8: false, 40: true} {
+			text := strings.Repeat(around[0], depth) + "x" + strings.Repeat(around[1], depth)
+			if strings.Contains(text, "FROM") {
+				text = "* FROM " + text
+			}
+			if _, err := Parse("SELECT " + text); (err != nil) != refused || refused && fault.From(err).Code != fault.TooLarge {
+				t.Errorf("%s, %d deep: %v", around[0], depth, err)
+			}
+		}
+	}
+}
+
 func TestStatements(t *testing.T) {
 	long := strings.Repeat("n", 100)
 	part := vector.StructOf(vector.Field{Name: "Code", Type: vector.IntegerType})

@@ -12,18 +12,6 @@ import (
 	"github.com/joinbus/joinbus/internal/fault"
 )
 
-// The limits that are checked before parsing.
-const (
-	// MaxLength is the most bytes of SQL that Parse takes.
-	MaxLength = 1 << 20
-	// maxNesting is how deep parentheses, brackets and CASE may nest.
-	maxNesting = 128
-	// maxChain is how many operators, joins and set operations may stack up on one another.
-	maxChain = 1000
-	// maxName is the most bytes in an identifier.
-	maxName = 1024
-)
-
 // The tokens of one character have that character's code.
 const (
 	openParen    = ast.Token('(')
@@ -107,51 +95,6 @@ func parserError(err error) *parser.Error {
 	failure := &parser.Error{Message: err.Error()}
 	errors.As(err, &failure)
 	return failure
-}
-
-// scanWithinLimits refuses text that would cost the parser more than its length warrants.
-func scanWithinLimits(text string) []token {
-	if len(text) > MaxLength {
-		Pos(0).Fail(fault.TooLarge, "the SQL has %d bytes; the limit is %d", len(text), MaxLength)
-	}
-	tokens := scan(text)
-	// Each level of nesting counts what deepens the tree within it, on top of the levels around it.
-	type level struct{ around, operators, relations int }
-	levels := []level{{}}
-	for _, t := range tokens {
-		top := &levels[len(levels)-1]
-		switch t.kind {
-		case semicolon:
-			levels = append(levels[:0], level{})
-		case openParen, openBracket, ast.Token_CASE:
-			if len(levels) > maxNesting {
-				t.Fail(fault.TooLarge, "the SQL nests more than %d levels deep", maxNesting)
-			}
-			levels = append(levels, level{around: top.around + top.operators + top.relations})
-		case closeParen, closeBracket, ast.Token_END_P:
-			levels = levels[:max(len(levels)-1, 1)]
-		case comma, ast.Token_AND, ast.Token_OR, ast.Token_WHEN, ast.Token_SELECT:
-			top.operators = 0
-		case ast.Token_JOIN, ast.Token_UNION, ast.Token_INTERSECT, ast.Token_EXCEPT, ast.Token_BETWEEN:
-			top.relations++
-		case '+', '-', '*', '/', '%', '^', ast.Token_Op, ast.Token_NOT, ast.Token_TYPECAST, ast.Token_IS, ast.Token_AT:
-			top.operators++
-		case ast.Token_UIDENT:
-			t.Refuse(true, "a U& identifier")
-		case ast.Token_IDENT:
-			if len(t.spelling()) > maxName {
-				t.Fail(fault.TooLarge, "a name may have at most %d bytes", maxName)
-			}
-		}
-		if top.around+top.operators+top.relations > maxChain {
-			t.tooDeep()
-		}
-	}
-	return tokens
-}
-
-func (p Pos) tooDeep() {
-	p.Fail(fault.TooLarge, "the SQL chains more than %d operators, joins or set operations", maxChain)
 }
 
 // split cuts tokens at each separator that is outside parentheses. Parts may be empty.

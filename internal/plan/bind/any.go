@@ -14,15 +14,10 @@ func (s *scope) anyRow(left []*expr.Expr, t anyTest, r relation) *expr.Expr {
 	if len(left) != len(r.columns) {
 		s.at.Fail(fault.Invalid, "the subquery has %d columns, but is compared with %d values", len(r.columns), len(left))
 	}
-	right := refs(r.columns)
+	left, right := each(left, s.once), refs(r.columns)
 	s.test(t, left, right) // for its errors, in the order of the text
 	probes := func(rows *plan.Node, certain bool) (*plan.Node, []probe) {
 		rows, left := s.joinSubqueries(rows, left...)
-		if slices.ContainsFunc(left, (*expr.Expr).Volatile) {
-			var computed []plan.Column
-			rows, computed = s.compute(rows, left...)
-			left = each(computed, plan.Column.Ref)
-		}
 		var nullable []int
 		for i := range left {
 			if !certain && (!neverNull(rows, left[i]) || !neverNull(r.node, right[i])) {

@@ -35,6 +35,8 @@ type Env struct {
 // and NOT IN its subquery. These limits stop that early.
 const (
 	maxTerms       = 1 << 20 // in one expression
+	maxItems       = 8192    // in a list whose items are compared with one another
+	maxSubqueries  = 1000
 	maxOperators   = 10_000
 	maxPlanColumns = 4 << 20 // over all operators
 )
@@ -73,6 +75,12 @@ func Query(env Env, query *sql.Query) (q *plan.Query, err error) {
 		}
 	}
 	return s.finish(s.reshape(result, values).node), nil
+}
+
+func (b *binder) checkCount(count int, items string) {
+	if count > maxItems {
+		b.at.Fail(fault.TooLarge, "a query may have at most %d %s", maxItems, items)
+	}
 }
 
 func (b *binder) newColumn(name string, t vector.Type) plan.Column {

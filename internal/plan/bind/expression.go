@@ -131,7 +131,7 @@ func (s *scope) operation(e *sql.Operation) *expr.Expr {
 func (s *scope) caseExpr(e *sql.Case) *expr.Expr {
 	var operand *expr.Expr
 	if e.Operand != nil {
-		operand = s.expr(e.Operand)
+		operand = s.once(s.expr(e.Operand))
 	}
 	var args, failed []*expr.Expr
 	for i, syntax := range e.Conditions {

@@ -134,33 +134,26 @@ func (s *scope) explicitJoin(join *sql.Join, lateral *scope) relation {
 
 // outerJoin computes each subquery of the conditions on the side that it reads.
 func (b *binder) outerJoin(kind plan.JoinKind, left, right *plan.Node, conditions []*expr.Expr) *plan.Node {
-	var onJoin, onBoth []*expr.Expr
-	for _, condition := range conditions {
-		readsLeft, readsRight := idSet(left.Columns), idSet(right.Columns)
-		fitsOneSide := true
-		for _, id := range condition.Columns() {
-			if query := b.subqueries[id]; query != nil {
-				switch {
-				case !slices.ContainsFunc(query.reads, func(id expr.ColumnID) bool { return readsRight[id] }):
-					left = b.joinSubqueryAs(left, id)
-				case !slices.ContainsFunc(query.reads, func(id expr.ColumnID) bool { return readsLeft[id] }):
-					right = b.joinSubqueryAs(right, id)
-				default:
-					fitsOneSide = false
-				}
-			}
-		}
-		if fitsOneSide {
-			onJoin = append(onJoin, condition)
-		} else {
-			onBoth = append(onBoth, condition)
+	readsAny := func(query *subquery, side *plan.Node) bool {
+		return slices.ContainsFunc(query.reads, func(id expr.ColumnID) bool { return position(side.Columns, id) >= 0 })
+	}
+	readsBoth := false
+	for _, id := range expr.AllOf(conditions...).Columns() {
+		switch query := b.subqueries[id]; {
+		case query == nil:
+		case !readsAny(query, right):
+			left = b.joinSubqueryAs(left, id)
+		case !readsAny(query, left):
+			right = b.joinSubqueryAs(right, id)
+		default:
+			readsBoth = true
 		}
 	}
-	if len(onBoth) > 0 {
+	if readsBoth {
 		b.at.Refuse(kind == plan.Full, "a subquery that reads both sides in the condition of a FULL join")
-		return b.apply(kind, left, b.where(right, append(onJoin, onBoth...)...))
+		return b.apply(kind, left, b.where(right, conditions...))
 	}
-	return b.apply(kind, left, right, onJoin...)
+	return b.apply(kind, left, right, conditions...)
 }
 
 // usingPairs returns the left and right column for each name of USING or NATURAL.

@@ -66,13 +66,13 @@ func (s *scope) groupBy(sets [][]sql.Expr, outputs []output) {
 		if value == nil {
 			value = s.expr(e)
 		}
-		bound[e] = s.addKey(value, e)
+		bound[e] = s.addGroupKey(value, e)
 		return bound[e]
 	}
 	g.sets = each(sets, func(set []sql.Expr) []int { return each(set, keyOf) })
 }
 
-func (s *scope) addKey(value *expr.Expr, syntax sql.Expr) int {
+func (s *scope) addGroupKey(value *expr.Expr, syntax sql.Expr) int {
 	g := &s.grouping
 	i := slices.IndexFunc(g.keys, func(key groupKey) bool { return key.value.Same(value) })
 	if i < 0 {
@@ -85,6 +85,7 @@ func (s *scope) addKey(value *expr.Expr, syntax sql.Expr) int {
 			g.spellings[key.result.ID] = value
 		}
 		g.keys = append(g.keys, key)
+		s.checkCount(len(g.keys), "keys in GROUP BY")
 	}
 	g.keys[i].syntax = append(g.keys[i].syntax, syntax)
 	return i
@@ -149,6 +150,7 @@ func (s *scope) addAggregate(function plan.AggregateFunc, arg *expr.Expr, distin
 	}
 	result := s.newColumn(function.String(), resultType(function, arg))
 	g.calls = append(g.calls, aggregateCall{function, arg, distinct, result})
+	s.checkCount(len(g.calls), "aggregates")
 	return result.Ref()
 }
 

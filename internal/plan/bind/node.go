@@ -116,6 +116,7 @@ func (b *binder) compute(input *plan.Node, values ...*expr.Expr) (*plan.Node, []
 		}
 		c := b.newColumn("", value.Type)
 		all, added[c.ID] = append(all, c), value
+		b.checkCount(len(added), "computed values")
 		return c
 	})
 	return b.redefine(input, all, added), columns
@@ -220,6 +221,13 @@ func (b *binder) number(input *plan.Node, function string, partition []plan.Colu
 func (b *binder) firstOfEach(input *plan.Node, partition []plan.Column, order []plan.SortKey) *plan.Node {
 	numbered, row := b.number(input, "row_number", partition, order)
 	return b.filter(numbered, b.call(expr.LessEqual, row.Ref(), expr.Int(1)))
+}
+
+func (b *binder) sort(input *plan.Node, keys []plan.SortKey) *plan.Node {
+	if len(keys) == 0 {
+		return input
+	}
+	return b.node(plan.Node{Sort: &plan.Sort{Keys: keys}}, input.Columns, input)
 }
 
 func (b *binder) limit(input *plan.Node, offset, count int64) *plan.Node {

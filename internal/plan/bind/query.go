@@ -22,6 +22,7 @@ func (s *scope) with(ctes []sql.CTE) *scope {
 	if len(ctes) == 0 {
 		return s
 	}
+	s.checkCount(len(ctes), "queries in WITH")
 	s = s.child(relation{}, "WITH")
 	for _, item := range ctes {
 		if slices.ContainsFunc(s.ctes, func(other cte) bool { return other.name.Text == item.Name.Text }) {
@@ -40,10 +41,24 @@ func (s *scope) readCTE(name sql.Name) (relation, bool) {
 		if slices.ContainsFunc(names, name.Matches) {
 			i, err := name.Find("table", names)
 			name.Check(err)
-			return s.reshape(level.ctes[i].relation, refs(level.ctes[i].columns)), true
+			return s.read(level.ctes[i].relation), true
 		}
 	}
 	return relation{}, false
+}
+
+// read gives one reader of a Shared relation columns of its own, and the order that sharing loses.
+func (b *binder) read(shared relation) relation {
+	keys, width := slices.Clone(ordering(shared.node.Inputs[0])), len(shared.columns)
+	shared.columns = slices.Clip(shared.columns)
+	for _, c := range keyColumns(shared.node, keys) {
+		shared.columns = append(shared.columns, column{Column: c})
+	}
+	r := b.reshape(shared, refs(shared.columns))
+	for i := range keys {
+		keys[i].Column = r.columns[width+i].ID
+	}
+	return relation{node: b.sort(r.node, keys), columns: r.columns[:width]}
 }
 
 // query binds a query within s. Its node yields its columns and what they are sorted by.
@@ -79,7 +94,7 @@ func (s *scope) limitClause(node *plan.Node, query *sql.Query) *plan.Node {
 	}
 	ranked, rank := s.number(node.Inputs[0], "rank", nil, node.Sort.Keys)
 	leaders := s.filter(ranked, s.call(expr.LessEqual, rank.Ref(), expr.Int(offset+count)))
-	return s.limit(s.node(*node, leaders.Columns, leaders), offset, -1)
+	return s.limit(s.sort(leaders, node.Sort.Keys), offset, -1)
 }
 
 // rowCount returns the value of a constant that counts rows, or -1 if it is absent or NULL.

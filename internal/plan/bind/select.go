@@ -19,6 +19,7 @@ func (s *scope) selectBody(body *sql.Select, orderBy []sql.SortItem) relation {
 		s.clause = clause{name: "WHERE"}
 		s.input.node = s.where(s.input.node, s.condition(body.Where).Conjuncts()...)
 	}
+	s.checkCount(len(orderBy)+len(body.DistinctOn), "sort keys")
 	s.declareWindows(body.Windows)
 	s.clause = selectList
 	outputs := s.expandItems(body.Items)
@@ -47,38 +48,40 @@ func (s *scope) selectBody(body *sql.Select, orderBy []sql.SortItem) relation {
 		node = s.where(s.group(node), having...)
 	}
 	node = s.expandSets(s.computeWindows(node), s.sets[earlySets:])
+	return s.arrange(node, body, orderBy, outputs, slices.Concat(sortValues, onValues))
+}
 
-	// A sort key that is an output is that very column, even if it is random().
-	all := slices.Clone(values)
-	places := each(slices.Concat(sortValues, onValues), func(value *expr.Expr) int {
-		if i := slices.Index(all, value); i >= 0 {
+// arrange computes the outputs and applies DISTINCT and ORDER BY. The values of
+// ORDER BY and then those of DISTINCT ON are in keyValues.
+func (b *binder) arrange(node *plan.Node, body *sql.Select, orderBy []sql.SortItem, outputs []output, keyValues []*expr.Expr) relation {
+	// A key that is an output is that very column, even if it is random().
+	values := each(outputs, func(o output) *expr.Expr { return o.value })
+	places := each(keyValues, func(value *expr.Expr) int {
+		if i := slices.Index(values, value); i >= 0 {
 			return i
 		}
-		if i := slices.IndexFunc(all, value.Same); i >= 0 {
+		if i := slices.IndexFunc(values, value.Same); i >= 0 {
 			return i
 		}
-		all = append(all, value)
-		return len(all) - 1
+		values = append(values, value)
+		return len(values) - 1
 	})
-	node, computed := s.compute(node, all...)
+	node, computed := b.compute(node, values...)
 	var keys []plan.SortKey
 	for i, item := range orderBy {
-		if body.Distinct && places[i] >= len(values) {
+		if body.Distinct && places[i] >= len(outputs) {
 			item.Expr.Position().Fail(fault.Invalid, "with SELECT DISTINCT, what ORDER BY sorts by must be in the select list")
 		}
 		keys = addKey(keys, plan.SortKey{Column: computed[places[i]].ID, Descending: item.Descending, NullsFirst: item.NullsFirst})
 	}
 	if body.Distinct {
-		node = s.aggregate(node, computed)
-	} else if len(onValues) > 0 {
+		node = b.aggregate(node, computed)
+	} else if len(body.DistinctOn) > 0 {
 		on := each(places[len(orderBy):], func(i int) plan.Column { return computed[i] })
 		_, within := partition(keys, func(key plan.SortKey) bool { return position(on, key.Column) >= 0 })
-		node = s.firstOfEach(node, on, within)
+		node = b.firstOfEach(node, on, within)
 	}
-	if len(keys) > 0 {
-		node = s.node(plan.Node{Sort: &plan.Sort{Keys: keys}}, node.Columns, node)
-	}
-	return relation{node: node, columns: named(computed, outputs)}
+	return relation{node: b.sort(node, keys), columns: named(computed, outputs)}
 }
 
 // addKey skips a column that is sorted by already.
@@ -101,9 +104,6 @@ func named(computed []plan.Column, outputs []output) []column {
 	return columns
 }
 
-// maxOutputs is the most columns that a select list may have.
-const maxOutputs = 8192
-
 func (s *scope) expandItems(items []sql.SelectItem) []output {
 	var outputs []output
 	for _, item := range items {
@@ -112,9 +112,7 @@ func (s *scope) expandItems(items []sql.SelectItem) []output {
 		} else {
 			outputs = append(outputs, output{name: s.outputName(item), syntax: item.Expr})
 		}
-		if len(outputs) > maxOutputs {
-			item.Expr.Position().Fail(fault.TooLarge, "a select list may have at most %d columns", maxOutputs)
-		}
+		s.checkCount(len(outputs), "columns")
 	}
 	return outputs
 }

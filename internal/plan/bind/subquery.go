@@ -32,6 +32,9 @@ type probe struct {
 }
 
 func (s *scope) standIn(query *subquery, node *plan.Node, t vector.Type) *expr.Expr {
+	if len(s.subqueries) >= maxSubqueries {
+		s.at.Fail(fault.TooLarge, "a statement may have at most %d subqueries in its expressions", maxSubqueries)
+	}
 	query.at, query.result, query.guard = s.at, s.newColumn("", t), s.guard(node)
 	if query.guard != nil {
 		query.reads = slices.Concat(query.reads, s.reads(query.guard))
@@ -39,6 +42,17 @@ func (s *scope) standIn(query *subquery, node *plan.Node, t vector.Type) *expr.E
 	query.reads = slices.Compact(slices.Sorted(slices.Values(query.reads)))
 	s.subqueries[query.result.ID] = query
 	return query.result.Ref()
+}
+
+// once returns a value that is the same for a row wherever it is used, as random() is not.
+func (s *scope) once(value *expr.Expr) *expr.Expr {
+	if !value.Volatile() {
+		return value
+	}
+	return s.standIn(&subquery{reads: s.reads(value), value: func(rows *plan.Node) (*plan.Node, *expr.Expr) {
+		rows, computed := s.compute(rows, value)
+		return rows, computed[0].Ref()
+	}}, s.oneRow(), value.Type)
 }
 
 // reads returns the columns that values need, those of their subqueries included.

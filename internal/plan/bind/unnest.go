@@ -142,6 +142,7 @@ func (s *scope) setCall(call *sql.Call) *expr.Expr {
 	}
 	element := s.newColumn(call.Name, lists[0].Type.Element())
 	s.sets = append(s.sets, setCall{lists[0], element})
+	s.checkCount(len(s.sets), "functions that return rows")
 	return element.Ref()
 }
 

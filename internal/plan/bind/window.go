@@ -49,6 +49,7 @@ var windowArity = map[string][2]int{
 }
 
 func (s *scope) declareWindows(windows []*sql.Window) {
+	s.checkCount(len(windows), "named windows")
 	for _, w := range windows {
 		if slices.ContainsFunc(s.namedWindows, func(other *sql.Window) bool { return other.Name.Text == w.Name.Text }) {
 			w.Name.Fail(fault.Invalid, "the window %q is defined more than once", w.Name.Text)
@@ -209,6 +210,7 @@ func (s *scope) addWindowCall(w *window, call windowCall) *expr.Expr {
 		}
 	}
 	w.calls = append(w.calls, call)
+	s.checkCount(len(w.calls)+len(s.windows), "window functions")
 	return call.Result.Ref()
 }
 
