@@ -98,7 +98,7 @@ func chooseDialect(text string, start int, candidates string) (best layout, reco
 	return best, records
 }
 
-// isPadded reports whether a space follows every separator of the first records, their ends apart.
+// isPadded reports whether a space follows every separator in the first records, except before empty or quoted cells.
 func isPadded(text string, start int, separator byte) bool {
 	s, spaces := csvScanner{dialect: dialect{separator, true}, text: text, at: start}, false
 	for n := 0; n < sampleRecords && s.more() && s.next() == nil; n++ {
@@ -109,7 +109,7 @@ func isPadded(text string, start int, separator byte) bool {
 			}
 			if text[opening-1] == ' ' {
 				spaces = true
-			} else if c.end > c.start {
+			} else if c.end > c.start && !c.quoted {
 				return false
 			}
 		}

@@ -26,6 +26,7 @@ func TestCSVLayouts(t *testing.T) {
 		{name: "sep line", file: "sep=;\nid;name;kg\n1;Zoë;1.5\n2;Al;2\n"},
 		{name: "all quoted", file: "\"id\",\"name\",\"kg\"\n\"1\",\"Zoë\",\"1.5\"\n\"2\",\"Al\",\"2\"\n"},
 		{name: "spaces after separators", file: "id, name, kg\n1, \"Zoë\", 1.5\n2, Al, 2\n"},
+		{name: "spaces except before quotes", file: "id, name, kg\n1,\"Zoë\", 1.5\n2, Al, 2\n"},
 		{name: "spaces around names and numbers", file: " id ,name , kg\n 1,Zoë,1.5 \n2,Al,2\n"},
 		{name: "empty rows", file: "\nid,name,kg\n\n1,Zoë,1.5\n  \n2,Al,2\n,,\n,,\n\n"},
 		{name: "title", file: "Stock\nid,name,kg\n1,Zoë,1.5\n2,Al,2\n", note: "took line 2 as the header"},
@@ -101,6 +102,7 @@ func TestInferredTypes(t *testing.T) {
 		{cells: "192.168.100.200", kind: "text", values: `"192.168.100.200"`, note: "--decimal"},
 		{cells: "1|2|n/a", kind: "text", values: `"1"|"2"|"n/a"`, note: `f1 has "n/a" on line 4`},
 		{cells: "1|2024-01-31", kind: "text", values: `"1"|"2024-01-31"`, note: "several types"},
+		{cells: "$1.50|$2", kind: "text", values: `"$1.50"|"$2"`, note: "unit"},
 		{cells: "TRUE|false", kind: "boolean", values: "true|false"},
 		{cells: "2024-01-31|2024/2/1|3 Mar 2024|April 4, 2024|05-May-2024", kind: "date", values: `"2024-01-31"|"2024-02-01"|"2024-03-03"|"2024-04-04"|"2024-05-05"`},
 		{cells: "01.02.2024|31.01.2024", kind: "date", values: `"2024-02-01"|"2024-01-31"`},
@@ -144,10 +146,11 @@ func TestDeclaredAndTableTypes(t *testing.T) {
 		{name: "wrong count", file: "1,2\n", options: Options{NoHeader: true}, columns: "c", failure: "names 1 columns, but the file has 2"},
 		{name: "kept", file: "CODE,n,kg\n7,1,99.500\n", table: "code text, n int, kg decimal(4,2)", schema: "code text, n integer, kg decimal(4,2)", rows: `["7",1,99.50]`},
 		{name: "widened", file: "n,kg,new\n3000000000,100.125,x\n", table: "n int, kg decimal(4,2)", schema: "n bigint, kg decimal(6,3), new text", rows: `[3000000000,100.125,"x"]`},
+		{name: "to fractions and times", file: "n,d,r\n1.5,2024-01-31 10:00,1e3\n", table: "n int, d date, r real", schema: "n decimal(11,1), d timestamp, r real", rows: `[1.5,"2024-01-31T10:00:00",1000]`},
 		{name: "names from the table", file: "7,8\n", options: Options{NoHeader: true}, table: "a text, b int", schema: "a text, b integer", rows: `["7",8]`},
 		{name: "wrong type", file: "n\n1\nx\n", table: "n int", failure: `f1: line 3: column "n": "x" is not a value of type integer`},
-		{name: "NOT NULL", file: "a,n\nx,1\ny,\n", table: "!n int", failure: `f1: line 3: column "n": there is no value`},
-		{name: "NOT NULL in JSON", file: "{\"a\":1,\"n\":1}\n{\"a\":2}", table: "!n int", failure: `f1: line 2: column "n": there is no value`},
+		{name: "NOT NULL", file: "a,n\nx,1\ny,\n", table: "n int not null", failure: `f1: line 3: column "n": there is no value`},
+		{name: "NOT NULL in JSON", file: "{\"a\":1,\"n\":1}\n{\"a\":2}", table: "n int not null", failure: `f1: line 2: column "n": there is no value`},
 	})
 }
 

@@ -54,17 +54,14 @@ func columnsOf(t *testing.T, list string) []Column {
 	if list == "" {
 		return nil
 	}
-	columns, err := ParseColumns(strings.ReplaceAll(list, "!", ""))
+	columns, err := ParseColumns(list)
 	if err != nil {
 		t.Fatal(err)
-	}
-	for i := range columns {
-		columns[i].NotNull = strings.Contains(list, "!"+columns[i].Name+" ")
 	}
 	return columns
 }
 
-// check reads each example in normal chunks and in tiny ones. In table, ! marks a NOT NULL column.
+// check reads each example in normal chunks and in tiny ones.
 func check(t *testing.T, examples []example) {
 	for _, e := range examples {
 		t.Run(e.name, func(t *testing.T) {

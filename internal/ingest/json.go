@@ -195,8 +195,10 @@ func (s *jsonConverter) value(b *builder) {
 		if text := s.literal(); text == "null" {
 			err = b.addNull()
 		} else {
-			b.style.mark = '.'
+			mark := b.style.mark
+			b.style.mark = '.' // whatever CSV files in the same load have
 			err = b.add(text)
+			b.style.mark = mark
 		}
 	}
 	if err != nil {

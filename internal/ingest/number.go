@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -45,6 +46,14 @@ func looksLikeCode(text string) bool {
 	}
 	text = strings.TrimLeft(text, "+-")
 	return len(text) > 1 && text[0] == '0' && isDigit(text[1])
+}
+
+// hasUnit reports a number beside a currency or percent sign.
+func hasUnit(text string) bool {
+	bare := strings.TrimFunc(text, func(r rune) bool { return r == '%' || unicode.Is(unicode.Sc, r) })
+	_, point := respell(nil, strings.TrimSpace(bare), '.')
+	_, comma := respell(nil, strings.TrimSpace(bare), ',')
+	return bare != text && (point || comma)
 }
 
 // nonFinite reports the spellings of NaN and the infinities.

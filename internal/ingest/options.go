@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -55,12 +56,22 @@ type Options struct {
 	chunkBytes int
 }
 
-// ParseColumns parses 'NAME [TYPE], ...'.
+var notNull = regexp.MustCompile(`(?i)\s+not\s+null\s*(,|$)`)
+
+// ParseColumns parses 'NAME [TYPE] [NOT NULL], ...'.
 func ParseColumns(list string) ([]Column, error) {
-	fields, err := sql.ParseColumns(list)
+	// What comes before NOT NULL is a whole list of columns, unless those words are inside quotes.
+	required, bare := map[int]bool{}, []byte(list)
+	for _, at := range notNull.FindAllStringSubmatchIndex(list, -1) {
+		if before, err := sql.ParseColumns(string(bare[:at[0]])); err == nil {
+			required[len(before)-1] = true
+			copy(bare[at[0]:], strings.Repeat(" ", at[2]-at[0]))
+		}
+	}
+	fields, err := sql.ParseColumns(string(bare))
 	columns := make([]Column, len(fields))
 	for i, field := range fields {
-		columns[i] = Column{Name: field.Name, Type: field.Type}
+		columns[i] = Column{Name: field.Name, Type: field.Type, NotNull: required[i]}
 	}
 	return columns, err
 }
@@ -92,11 +103,6 @@ func (o *Options) normalize() error {
 		return fault.New(fault.Invalid, "--skip is %d, but cannot be negative", o.Skip)
 	case unknownEncoding != nil:
 		return fault.New(fault.Invalid, "--encoding is %q, which is not a known name such as utf-8, utf-16le, windows-1252 or shift_jis", o.Encoding)
-	}
-	for i, column := range o.Columns {
-		if slices.ContainsFunc(o.Columns[:i], func(other Column) bool { return other.Name == column.Name }) {
-			return fault.New(fault.Invalid, "--columns names %q twice", column.Name)
-		}
 	}
 	return nil
 }

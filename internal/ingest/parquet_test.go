@@ -48,7 +48,7 @@ func TestParquet(t *testing.T) {
 			rows: `[{"a":[{"x":1},null],"b":"s","c":null}],[{"a":[],"b":null,"c":null}],[null],[{"a":null,"b":"t","c":1}]`},
 		{name: "into a table", file: ints, table: "n bigint", schema: "n bigint, s text", rows: `[1,"007"],[null,"x"]`},
 		{name: "wrong type", file: ints, table: "s int", failure: `f1: row 2: column "s": "x" is not a value of type integer`},
-		{name: "NOT NULL", file: ints, table: "!n int", failure: `f1: row 2: column "n": there is no value`},
+		{name: "NOT NULL", file: ints, table: "n int NOT NULL, s text", failure: `f1: row 2: column "n": there is no value`},
 		{name: "cut short", file: ints[:len(ints)-9], failure: "cannot read the file as Parquet"},
 	})
 }

@@ -167,6 +167,8 @@ func (in *Input) explainText(path string, s *shape) {
 		note = "its values differ in structure, so arrays and objects are kept as JSON"
 	case e.odd > 0 && e.typed >= e.odd && e.ruledOut != asAnything && !looksLikeCode(odd.text):
 		note = fmt.Sprintf("%s has %q on line %d; if that means no value, name it with --null", odd.file, odd.text, odd.line)
+	case e.odd > e.typed && hasUnit(odd.text):
+		note = fmt.Sprintf("%s has %q on line %d, and a number with a unit is not converted", odd.file, odd.text, odd.line)
 	case e.odd == 0 && s.style.unsure:
 		note = "its values are numbers only with a decimal comma; if they are, add --decimal ,"
 	case e.odd == 0 && e.ruledOut == asAnything:
