@@ -110,7 +110,7 @@ type compiledText[T any] struct {
 	value T
 }
 
-// compiled returns compile's result for the text in argument k, calling it only when that text changes.
+// compiled returns compile's result, calling it only when text differs from the last row's.
 func compiled[T any](c *call, text string, compile func(string) (T, error)) (T, bool) {
 	last := kept[compiledText[T]](c)
 	if !last.known || last.text != text {

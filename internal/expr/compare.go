@@ -83,6 +83,8 @@ func compare(passing int, a, b operand, rows, out []int32) []int32 {
 	switch class := a.Type.Class(); {
 	case a.Narrow() && b.Narrow() && !a.constant() && !b.constant():
 		return compareInts(passing, a.Ints, b.Ints, rows, out)
+	case class == vector.FloatClass && !a.constant() && b.constant() && allFinite(b.Floats):
+		return compareToFloat(passing, a.Floats, b.Floats[0], rows, out)
 	case class == vector.FloatClass:
 		return compareFloats(passing, a, b, rows, out)
 	case class == vector.TextClass && (passing == orders[Equal] || passing == orders[NotEqual]):
@@ -110,6 +112,23 @@ func compareInts(passing int, a, b []int64, rows, out []int32) []int32 {
 	default:
 		return keep(rows, out, func(row int32) bool { return a[row] <= b[row] })
 	}
+}
+
+// compareToFloat tests for a range that ends at bound, or for its outside, which is where NaN belongs.
+func compareToFloat(passing int, values []float64, bound float64, rows, out []int32) []int32 {
+	inside := passing&orders[Greater] == 0
+	if !inside {
+		passing ^= 7
+	}
+	low, high := math.Inf(-1), bound
+	switch passing {
+	case orders[Equal]:
+		low = bound
+	case orders[Less]:
+		high = math.Nextafter(bound, low)
+	}
+	wanted := vector.Bit(inside)
+	return keep(rows, out, func(row int32) bool { return vector.Bit(low <= values[row])&vector.Bit(values[row] <= high) == wanted })
 }
 
 func compareFloats(passing int, a, b operand, rows, out []int32) []int32 {

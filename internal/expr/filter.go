@@ -50,18 +50,24 @@ func keep(rows, out []int32, holds func(row int32) bool) []int32 {
 	return out[:n]
 }
 
-// without returns the rows that are not in part, which is some of them in the same order.
-func without(rows, part, out []int32) []int32 {
-	n, next := 0, 0
-	for i, row := range rows {
-		if next == len(part) {
-			return out[:n+copy(out[n:], rows[i:])]
-		}
-		found := vector.Bit(part[next] == row)
-		out[n] = row
-		n, next = n+1-found, next+found
+// rowMarks is the memory with which one list of rows is taken from another.
+type rowMarks []bool
+
+// without returns the rows that are not in part, which is some of them.
+func (m *rowMarks) without(rows, part, out []int32) []int32 {
+	switch len(part) {
+	case len(rows):
+		return out[:0]
+	case 0:
+		return out[:copy(out, rows)]
 	}
-	return out[:n]
+	*m = vector.Sized(*m, int(rows[len(rows)-1])+1)
+	marked := *m
+	clear(marked)
+	for _, row := range part {
+		marked[row] = true
+	}
+	return keep(rows, out, func(row int32) bool { return !marked[row] })
 }
 
 func withoutNulls(o operand, rows, out []int32) []int32 {
@@ -126,6 +132,7 @@ func (s scope) disjunction(terms []*Expr) selector {
 		parts[i] = s.selector(term)
 	}
 	var open, passed []int32
+	var marks rowMarks
 	return func(batch *vector.Batch, rows, out []int32) ([]int32, error) {
 		open, passed = append(open[:0], rows...), vector.Sized(passed, len(rows))
 		for i := 0; i < len(parts) && len(open) > 0; i++ {
@@ -133,9 +140,9 @@ func (s scope) disjunction(terms []*Expr) selector {
 			if err != nil {
 				return nil, err
 			}
-			open = without(open, found, open)
+			open = marks.without(open, found, open)
 		}
-		return without(rows, open, out), nil
+		return marks.without(rows, open, out), nil
 	}
 }
 
@@ -199,9 +206,10 @@ func testTrue(args []operand, rows, out []int32) []int32 {
 
 func testOpposite(test tester) tester {
 	var found []int32
+	var marks rowMarks
 	return func(args []operand, rows, out []int32) []int32 {
 		found = vector.Sized(found, len(rows))
-		return without(rows, test(args, rows, found), out)
+		return marks.without(rows, test(args, rows, found), out)
 	}
 }
 

@@ -29,14 +29,14 @@ func listFunctions() []function {
 
 		safe("array_contains", "list any~", bools(arrayContains)).bound(bindContains),
 		safe("array_position", "list any~", ints(arrayPosition)).bound(withElement(vector.IntegerType)),
-		safe("&&", "list list", bools(func(c *call) bool { return countShared(c) > 0 })).bound(bindListTest),
+		safe("&&", "list list", bools(func(c *call) bool { return countShared(c) > 0 })).bound(bindTwoLists),
 		safe("@>", "list list", bools(func(c *call) bool {
 			_, from, to := c.list(1)
 			return countShared(c) == to-from
-		})).bound(bindListTest),
+		})).bound(bindTwoLists),
 		macro("<@", "list list", func(_ string, args []*Expr) (*Expr, error) { return Call("@>", args[1], args[0]) }),
 
-		safe("array_cat", "list~ list~", concatenateLists).bound(bindUnified),
+		safe("array_cat", "list~ list~", concatenateLists).bound(bindTwoLists),
 		macro("array_append", "list any", bindAppend), macro("array_prepend", "any list", bindAppend),
 		macro("||", "list list", bindConcatenation), macro("||", "list any", bindConcatenation), macro("||", "any list", bindConcatenation),
 		safe("array_to_string", "list text text~?", texts(arrayToString)).bound(onList(vector.TextType)),
@@ -75,7 +75,7 @@ func bindElement(name string, args []*Expr) (*Expr, error) {
 
 func bindList(result func(list vector.Type) vector.Type) func(string, []*Expr) (*Expr, error) {
 	return func(name string, args []*Expr) (_ *Expr, err error) {
-		if args[0], err = args[0].readAs(vector.ListOf(vector.TextType)); err != nil {
+		if args[0], err = args[0].ReadAs(vector.ListOf(vector.TextType)); err != nil {
 			return nil, err
 		}
 		return build(name, result(args[0].Type), args...), nil
@@ -85,7 +85,7 @@ func bindList(result func(list vector.Type) vector.Type) func(string, []*Expr) (
 // withElement binds a function of a list and a value like its elements. A result of kind Null stands for the list's type.
 func withElement(result vector.Type) func(string, []*Expr) (*Expr, error) {
 	return func(name string, args []*Expr) (*Expr, error) {
-		list, err := args[0].readAs(vector.ListOf(args[1].Type))
+		list, err := args[0].ReadAs(vector.ListOf(args[1].Type))
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +103,7 @@ func withElement(result vector.Type) func(string, []*Expr) (*Expr, error) {
 
 // bindContains turns a search of a constant list into IN, which the planner understands.
 func bindContains(name string, args []*Expr) (*Expr, error) {
-	list, err := args[0].readAs(vector.ListOf(args[1].Type))
+	list, err := args[0].ReadAs(vector.ListOf(args[1].Type))
 	if err != nil {
 		return nil, err
 	}
@@ -117,9 +117,12 @@ func bindContains(name string, args []*Expr) (*Expr, error) {
 	return Call(In, in...)
 }
 
-func bindListTest(name string, args []*Expr) (*Expr, error) {
+func bindTwoLists(name string, args []*Expr) (*Expr, error) {
 	if every(args, func(e *Expr) bool { return e.untyped }) {
-		return nil, fault.New(fault.Invalid, "operator %s needs a list whose type is known; add a cast", name)
+		return nil, fault.New(fault.Invalid, "%s needs a list whose type is known; add a cast", name)
+	}
+	if name == "array_cat" {
+		return bindUnified(name, args)
 	}
 	return bindComparison(name, args)
 }
@@ -128,7 +131,7 @@ func bindAppend(name string, args []*Expr) (*Expr, error) {
 	k := vector.Bit(name == "array_append")
 	value, err := args[k], error(nil)
 	if list := args[1-k].Type; list.Kind == vector.List {
-		value, err = value.readAs(list.Element())
+		value, err = value.ReadAs(list.Element())
 	}
 	if err == nil {
 		args[k], err = Call(arrayOf, value)

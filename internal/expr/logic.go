@@ -177,6 +177,7 @@ type lazy struct {
 	conditions []selector
 	literals   *vector.Vector // a CASE's results, if all are literals
 	all, found []int32
+	marks      rowMarks
 }
 
 // begin returns every row as open.
@@ -216,7 +217,7 @@ func (l *lazy) choose(c *call) *vector.Vector {
 		if len(taken) == len(open) {
 			break
 		}
-		open = without(open, taken, open)
+		open = l.marks.without(open, taken, open)
 	}
 	switch {
 	case c.err != nil:

@@ -16,7 +16,7 @@ const (
 func nestedFunctions() []function {
 	return []function{
 		safe(Member, "any text", func(c *call) *vector.Vector { return memberOf(c.args[0].Vector, c.text(1)) }).
-			bound(func(_ string, args []*Expr) (*Expr, error) {
+			bound(func(string, []*Expr) (*Expr, error) {
 				return nil, fault.New(fault.Invalid, "write value.field to read a field")
 			}),
 		safe(arrayOf, "any~?...", arrayKernel).bound(bindArray),

@@ -18,7 +18,7 @@ type function struct {
 	signature string
 	// bind, if set, finishes a call whose arguments have the parameters' kinds.
 	bind func(name string, args []*Expr) (*Expr, error)
-	// canFail is nil for a function that some arguments make fail.
+	// fails reports whether a call can raise an error. If it is nil, any can.
 	fails func(*Expr) bool
 	run   kernel
 	// test, if set, makes a quicker form of a predicate. It may decline with nil.
@@ -249,7 +249,7 @@ func (p param) convert(arg *Expr) (*Expr, error) {
 	case arg.untyped && to.Kind == vector.List:
 		return arg, nil // bind reads it, once it knows the elements' type
 	case arg.untyped:
-		read, err := arg.readAs(to)
+		read, err := arg.ReadAs(to)
 		if err != nil {
 			return nil, err
 		}

@@ -16,7 +16,7 @@ var (
 	momentKinds = []vector.Kind{vector.Date, vector.Timestamp, vector.TimestampTZ}
 )
 
-// widening returns how many places after from its family has to, or 0 or less if it does not.
+// widening returns the number of implicit steps between two kinds, or at most 0 if there is no way.
 func widening(from, to vector.Kind) int {
 	for _, family := range [...][]vector.Kind{numberKinds, momentKinds} {
 		if i := slices.Index(family, from); i >= 0 {
@@ -102,7 +102,7 @@ func meet(exprs []*Expr) ([]*Expr, vector.Type, error) {
 	typed := slices.DeleteFunc(slices.Clone(exprs), func(e *Expr) bool { return e.untyped })
 	common, err := CommonType(typesOf(typed)...)
 	if err == nil {
-		exprs, err = mapExprs(exprs, func(e *Expr) (*Expr, error) { return e.readAs(common) })
+		exprs, err = mapExprs(exprs, func(e *Expr) (*Expr, error) { return e.ReadAs(common) })
 	}
 	if err == nil {
 		common, err = CommonType(typesOf(exprs)...)
@@ -128,8 +128,8 @@ func mapExprs(exprs []*Expr, change func(*Expr) (*Expr, error)) (changed []*Expr
 	return changed, nil
 }
 
-// readAs gives a quoted literal a type like t. A number keeps all its digits.
-func (e *Expr) readAs(t vector.Type) (*Expr, error) {
+// ReadAs gives a quoted literal a type like t. A number keeps all its digits.
+func (e *Expr) ReadAs(t vector.Type) (*Expr, error) {
 	switch {
 	case !e.untyped:
 		return e, nil
@@ -188,6 +188,9 @@ func convertExactly(exprs []*Expr, t vector.Type) []*Expr {
 		}
 		if e.Value == nil || isNested(t) || e.Type.Kind == vector.Float && !distinctAsDoubles(t, e.Value.Float) {
 			return nil
+		}
+		if e.Type.Kind == vector.Float {
+			e = build(CastTo, vector.DoubleType, e)
 		}
 		there, err := Cast(e, t)
 		if err != nil || there.Value == nil || t.Kind == vector.Float && t.Bits == 32 && e.isValue() {

@@ -5,7 +5,6 @@ package scalar
 import (
 	"cmp"
 	"math"
-	"math/big"
 	"math/bits"
 	"strconv"
 
@@ -144,12 +143,6 @@ func (x Int128) Shift(n int) (Int128, bool) {
 		quotient, _ = quotient.Add(Widen(1))
 	}
 	return quotient.negatedIf(x.Negative()), true
-}
-
-// Big returns x with unlimited room.
-func (x Int128) Big() *big.Int {
-	high := big.NewInt(x.Hi)
-	return high.Add(high.Lsh(high, 64), new(big.Int).SetUint64(x.Lo))
 }
 
 // The integers and the powers of ten that a double holds exactly.
