@@ -82,7 +82,8 @@ func (m *Model) avoidable(node *plan.Node, id expr.ColumnID) float64 {
 
 // PaysToGroupFirst reports whether the work falls clearly if one input of a join
 // is grouped by some of its columns, ahead of the aggregate above the join.
-func (m *Model) PaysToGroupFirst(aggregate, join *plan.Node, side int, ids []expr.ColumnID) bool {
+// With finishes set, that aggregate would have nothing left to do.
+func (m *Model) PaysToGroupFirst(aggregate, join *plan.Node, side int, ids []expr.ColumnID, finishes bool) bool {
 	input, builds := join.Inputs[side], (side == 0) == join.Join.BuildLeft
 	rows, groups := input.Rows, m.Groups(input, ids)
 	shrink := groups / rows
@@ -92,10 +93,14 @@ func (m *Model) PaysToGroupFirst(aggregate, join *plan.Node, side int, ids []exp
 	} else if join.Join.Kind == plan.Inner || side == 1 {
 		rows = min(rows, join.Rows) // the build side's filter comes first
 	}
+	joining := rows*perRow + join.Rows*width(join)*copyCost
 	above := func(rows float64) float64 {
-		return rows*width(join)*copyCost + m.groupCost(aggregate.Inputs[0], aggregate.Aggregate.Groups, rows, min(rows, aggregate.Rows))
+		return rows*width(aggregate)*copyCost + m.groupCost(aggregate.Inputs[0], aggregate.Aggregate.Groups, rows, min(rows, aggregate.Rows))
 	}
-	late := rows*perRow + above(join.Rows)
-	early := m.groupCost(input, ids, rows, rows*shrink) + rows*shrink*perRow + above(join.Rows*shrink)
-	return shrink < 0.5 && early < 0.8*late
+	late := joining + above(join.Rows)
+	early := m.groupCost(input, ids, rows, rows*shrink) + rows*float64(len(aggregate.Aggregate.Calls))*copyCost + joining*shrink
+	if finishes {
+		return early < late
+	}
+	return shrink < 0.5 && early+above(join.Rows*shrink) < 0.8*late
 }

@@ -40,7 +40,10 @@ func (o *optimizer) groupFirst(node *plan.Node) *plan.Node {
 		inexact := func(c plan.Column) bool {
 			return c.Type.Kind == vector.Float || c.Type.Kind == vector.Interval || len(c.Type.Fields) > 0
 		}
-		if len(keys) > 0 && !slices.ContainsFunc(keys, inexact) && o.splits(node, join, side) && o.model.PaysToGroupFirst(node, join, side, plan.IDs(keys)) {
+		if len(keys) == 0 || slices.ContainsFunc(keys, inexact) || !o.splits(node, join, side) {
+			continue
+		}
+		if ids := plan.IDs(keys); o.model.PaysToGroupFirst(node, join, side, ids, o.finishes(node, join, side, ids)) {
 			o.splitAggregate(node, join, side, keys)
 			break
 		}
@@ -70,6 +73,18 @@ func (o *optimizer) splits(node, join *plan.Node, side int) bool {
 		overflows := c.Func == plan.Sum && (arg.Type.Kind == vector.Interval || arg.Type.Precision == vector.MaxPrecision)
 		return !readsOnly(arg, own) || !o.safe(arg) || overflows || (pads(join, side) && !arg.NullWhen(own))
 	})
+}
+
+// finishes reports whether grouping a side by the given columns would leave one row a group after the join.
+func (o *optimizer) finishes(node, join *plan.Node, side int, ids []expr.ColumnID) bool {
+	var groups []expr.ColumnID
+	for _, id := range node.Aggregate.Groups {
+		groups = append(groups, sourceOf(node, id).Column)
+	}
+	grouped := *join
+	grouped.Inputs = slices.Clone(join.Inputs)
+	grouped.Inputs[side] = &plan.Node{Columns: join.Inputs[side].Columns, Aggregate: &plan.Aggregate{Groups: ids}}
+	return o.unique(&grouped, groups)
 }
 
 func (o *optimizer) splitAggregate(node, join *plan.Node, side int, keys []plan.Column) {

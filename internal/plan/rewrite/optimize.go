@@ -48,6 +48,7 @@ func Optimize(ctx context.Context, q *plan.Query, options Options) error {
 	o.apply(bottomUp(o.shareCalls)) // again, for the aggregates that groupFirst made
 	o.apply(bottomUp(lowerLimit))
 	o.pruneColumns()
+	pruneMembers(q)
 	return o.err
 }
 

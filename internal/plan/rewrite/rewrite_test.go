@@ -132,6 +132,25 @@ func TestStatisticsCanBeTurnedOff(t *testing.T) {
 	}
 }
 
+func TestUnusedMembersAreNotRead(t *testing.T) {
+	const part = "struct(code integer, label text)"
+	tables := openShop(t)
+	for query, want := range map[string]string{
+		"SELECT (spec).main.code FROM kits":                                             "struct(main struct(code integer))",
+		"SELECT (spec).main FROM kits WHERE 3 = ANY ((spec).spares.code)":               "struct(main " + part + ", spares struct(code integer)[])",
+		"SELECT 1 FROM kits k, unnest(k.spec.spares) s":                                 "struct(spares struct(code integer)[])",
+		"SELECT s.label FROM kits k, unnest(k.spec.spares) s":                           "struct(spares struct(label text)[])",
+		"SELECT k.spec.main.label FROM kits k JOIN items ON product = k.spec.main.code": "struct(main " + part + ")",
+		"SELECT (spec).main.code FROM kits ORDER BY spec":                               "struct(main " + part + ", spares " + part + "[])",
+	} {
+		for _, node := range tables.optimize(t, query, Options{}).Nodes() {
+			if node.Scan != nil && node.Scan.Table.Name == "kits" && node.Scan.Reads[0].Type.String() != want {
+				t.Errorf("%s: reads %s, want %s", query, node.Scan.Reads[0].Type, want)
+			}
+		}
+	}
+}
+
 func chain(tables int) string {
 	query := "SELECT t0.day FROM orders t0"
 	for i := 1; i < tables; i++ {

@@ -75,6 +75,10 @@ func openShop(t testing.TB) shop {
 		field{"tags", vector.ListOf(vector.TextType), func(int) vector.Value { return vector.Value{Items: []vector.Value{{Text: "a1"}}} }})
 	add("items", 60000, number("item_order", func(row int) int { return row / 4 }), below("product", 2000),
 		number("depot", func(row int) int { return (rand.New(rand.NewPCG(uint64(row), 2000)).IntN(2000) + row%2) % 100 }), below("amount", 30))
+	part := vector.StructOf(vector.Field{Name: "code", Type: vector.IntegerType}, vector.Field{Name: "label", Type: vector.TextType})
+	add("kits", 10, number("kit_id", serial), field{"spec", vector.StructOf(
+		vector.Field{Name: "main", Type: part}, vector.Field{Name: "spares", Type: vector.ListOf(part)},
+	), func(int) vector.Value { return vector.NullValue }})
 	add("stock", 4000, number("stock_product", func(row int) int { return row / 2 }),
 		number("stock_depot", func(row int) int { return (row/2 + row%2) % 100 }), below("held", 500))
 	return tables
