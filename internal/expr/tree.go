@@ -101,9 +101,6 @@ func (e *Expr) Conjuncts() []*Expr {
 	return e.terms(And)
 }
 
-// Disjuncts returns the conditions of which one must hold for e to hold.
-func (e *Expr) Disjuncts() []*Expr { return e.terms(Or) }
-
 func (e *Expr) terms(connective string) []*Expr {
 	if e.Func == connective {
 		return slices.Clone(e.Args)

@@ -126,14 +126,6 @@ func ParseOffset(text string) (int64, bool) {
 	return offset, c.done()
 }
 
-// ParseDate reads YYYY-MM-DD, perhaps followed by BC, as days.
-func ParseDate(text string) (int64, bool) {
-	text, beforeChrist := strings.CutSuffix(text, " BC")
-	c := cursor{rest: text}
-	days := c.date(beforeChrist)
-	return days, c.done()
-}
-
 // ParseTime reads HH:MM[:SS[.fraction]] [AM|PM] as microseconds.
 func ParseTime(text string) (int64, bool) {
 	c := cursor{rest: text}

@@ -144,7 +144,6 @@ func TestCellParsersDoNotAllocate(t *testing.T) {
 		ParseInt("-123")
 		ParseFloat("1.5e10", 64)
 		ParseDecimal("12345678901234567890.125", 38, 2)
-		ParseDate("2024-02-29")
 		ParseTimestamp("2024-02-29T10:00:00.5+02:00")
 		ParseBool("TRUE")
 	})
