@@ -10,7 +10,9 @@ import (
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/statement"
+	"github.com/joinbus/joinbus/internal/vector"
 )
 
 // Invited starts this node's part of a query that another node coordinates. It does not block.
@@ -83,7 +85,10 @@ func (j *joinContext) perform() (err error) {
 	env := exec.Env{
 		Self: slices.Index(nodes, config.Name), Nodes: len(nodes), Owners: config.Ring.Owners(nodes),
 		Workers: config.Workers, BlockRows: config.BlockRows, Memory: config.Budget.Open(),
-		Inbound: j.ends.Inbound, Emit: j.ends.Emit,
+		Inbound: j.ends.Inbound,
+	}
+	if j.ends.Emit != nil {
+		env.Emit = j.emit
 	}
 	defer env.Memory.Close()
 	if t.session != nil {
@@ -102,6 +107,13 @@ func (j *joinContext) perform() (err error) {
 		return err
 	}
 	return t.session.Finish(t.ctx, bus.ReportStep, 0, data)
+}
+
+// emit keeps a client that has stopped reading from holding a failed query, with its memory and its place.
+func (j *joinContext) emit(batch *vector.Batch) error {
+	ctx := j.tree.ctx
+	defer context.AfterFunc(ctx, func() { protocol.Interrupt(ctx, context.Cause(ctx)) })()
+	return j.ends.Emit(batch)
 }
 
 func (j *joinContext) report() report {

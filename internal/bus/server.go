@@ -172,6 +172,9 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 			Name: "joinbus", Host: loopback, Port: port, Username: routes[i].User.Username(), Password: password,
 			// Rows get a connection of their own, so that they never delay heartbeats.
 			PoolSize: 1, PinnedAccounts: []string{string(ExchangeAccount)},
+			// A request goes to the node of the server that it reached. A queue group would pick any
+			// member, and its loads and results would cross a route for nothing.
+			Permissions: &server.RoutePermissions{Export: &server.SubjectPermission{Deny: subjects.Public()}},
 		}
 	}
 	return options, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/joinbus/joinbus/catalog/pgstore"
 	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/ring"
@@ -22,14 +23,18 @@ const startTimeout = 2 * time.Minute
 
 // Cluster is the nodes of this process.
 type Cluster struct {
-	config  Config
-	dir     *dataDir
-	network bus.Network
+	config   Config
+	dir      *dataDir
+	network  bus.Network
+	postgres *pgstore.Store // nil if the catalog is in KV
 	// setup is the connection that made sure of the buckets.
 	setup jetstream.JetStream
 	ring  ring.Assignment // empty until the buckets are known to be this cluster's
 	nodes []*node
 	hooks atomic.Pointer[Hooks]
+
+	// founding lets one node at a time open the catalog, so that they do not race to start an empty one.
+	founding sync.Mutex
 
 	closing  sync.Once
 	closeErr error
@@ -58,7 +63,12 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	return c, nil
 }
 
-func (c *Cluster) start(ctx context.Context) error {
+func (c *Cluster) start(ctx context.Context) (err error) {
+	if c.config.Catalog != "" {
+		if c.postgres, err = pgstore.Open(ctx, c.config.Catalog); err != nil {
+			return err
+		}
+	}
 	if err := c.startNetwork(ctx); err != nil {
 		return err
 	}
@@ -200,6 +210,9 @@ func (c *Cluster) Close() error {
 		}
 		if c.network != nil {
 			c.network.Close()
+		}
+		if c.postgres != nil {
+			c.postgres.Close()
 		}
 		c.closeErr = errors.Join(append(problems, c.dir.close())...)
 	})

@@ -104,7 +104,10 @@ func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err erro
 			return err
 		}
 	}
-	if n.catalog, err = catalog.Open(ctx, records); err != nil {
+	n.cluster.founding.Lock()
+	n.catalog, err = catalog.Open(ctx, records)
+	n.cluster.founding.Unlock()
+	if err != nil {
 		return err
 	}
 	dir := n.cluster.dir
