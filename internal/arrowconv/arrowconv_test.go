@@ -95,7 +95,7 @@ func TestForeignTypes(t *testing.T) {
 		{arrow.FixedSizeListOf(2, small), `[[1,2],null,[3,4]]`, "smallint[]", "NULL|{3,4}"},
 		{arrow.MapOf(text, small), `[[{"key":"z","value":0}],[{"key":"a","value":1}]]`, "struct(key text, value smallint)[]", `{"(a,1)"}`},
 	} {
-		values, _, err := array.FromJSON(memory.DefaultAllocator, c.arrow, strings.NewReader(c.json), array.WithUseNumber())
+		values, _, err := array.FromJSON(memory.DefaultAllocator, c.arrow, strings.NewReader(c.json))
 		if err != nil {
 			t.Fatal(c.arrow, err)
 		}

@@ -18,6 +18,7 @@ type builder struct {
 	members []*builder // a struct's, or a list's one element
 	names   nameIndex
 	nulls   []int32 // the NULL rows, until finish
+	keyText string  // see jsonScanner.sameKey
 	scratch []byte
 }
 
@@ -37,7 +38,7 @@ func newBuilder(name string, t vector.Type, s *shape) *builder {
 
 func (b *builder) reset() {
 	b.v.Reset(0)
-	b.nulls = b.nulls[:0]
+	b.nulls, b.keyText = b.nulls[:0], ""
 	for _, member := range b.members {
 		member.reset()
 	}

@@ -100,7 +100,7 @@ func TestInferredTypes(t *testing.T) {
 		{cells: "1,234|5", kind: "decimal(18,3)", values: "1.234|5.000", options: Options{Decimal: ","}},
 		{cells: "1.234|0.500", kind: "decimal(18,3)", values: "1.234|0.500"},
 		{cells: "192.168.100.200", kind: "text", values: `"192.168.100.200"`, note: "--decimal"},
-		{cells: "1|2|n/a", kind: "text", values: `"1"|"2"|"n/a"`, note: `f1 has "n/a" on line 4`},
+		{cells: "1|2|n/a", kind: "text", values: `"1"|"2"|"n/a"`, note: "f1 has `n/a` on line 4"},
 		{cells: "1|2024-01-31", kind: "text", values: `"1"|"2024-01-31"`, note: "several types"},
 		{cells: "$1.50|$2", kind: "text", values: `"$1.50"|"$2"`, note: "unit"},
 		{cells: "TRUE|false", kind: "boolean", values: "true|false"},

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -107,24 +106,32 @@ func (s *jsonSurvey) object(into *shape) {
 	s.objects++
 	object, position := s.objects, 0
 	for more := s.enter('}'); more; more = s.more('}') {
-		name := s.key()
-		if position >= len(into.members) || into.members[position].name != name { // keys mostly come in one order
-			var added bool
-			if position, added = into.member(name); added {
-				into.members[position].opaque = s.depth == 1 && s.options.wantsText(name)
-				if s.members++; s.members > maxMembers {
-					s.fail(errTooManyKeys)
-				}
-			}
+		if position >= len(into.members) || !s.sameKey(into.members[position].keyText) {
+			position = s.findMember(into)
 		}
 		member := into.members[position]
 		if member.seenIn == object {
-			s.fail(repeatedKey(name))
+			s.fail(repeatedKey(member.name))
 		}
 		member.seenIn = object
 		s.value(member)
 		position++
 	}
+}
+
+// findMember reads a key, and returns the position of its member.
+func (s *jsonSurvey) findMember(into *shape) int {
+	start := s.at
+	name := s.key()
+	position, added := into.member(name)
+	member := into.members[position]
+	if member.keyText = s.text[start:s.at]; added {
+		member.opaque = s.depth == 1 && s.options.wantsText(name)
+		if s.members++; s.members > maxMembers {
+			s.fail(errTooManyKeys)
+		}
+	}
+	return position
 }
 
 var errTooManyKeys = fault.New(fault.TooLarge,
@@ -146,7 +153,7 @@ func (f *jsonFormat) convert(c chunk, out *batcher) error {
 	return f.records(c, &s.jsonScanner, func() {
 		start := s.at
 		s.places = 0
-		s.members(out.columns, out.file.keys, out.file.names, out.rows)
+		s.members(out.columns, out.file.keys, out.rows)
 		if s.err == nil {
 			if err := out.endRow(s.places); err != nil {
 				s.at = start
@@ -169,7 +176,7 @@ func (s *jsonConverter) value(b *builder) {
 	var err error
 	switch next, kind := s.peek(), b.v.Type.Kind; {
 	case next == '{' && kind == vector.Struct:
-		s.members(b.members, b.names, nil, b.v.Len)
+		s.members(b.members, b.names, b.v.Len)
 		b.v.Len++
 	case next == '[' && kind == vector.List:
 		for more := s.enter(']'); more; more = s.more(']') {
@@ -206,24 +213,23 @@ func (s *jsonConverter) value(b *builder) {
 	}
 }
 
-// members reads an object into row number row of the builders. Their keys, if not their names, are in order.
-func (s *jsonConverter) members(builders []*builder, keys nameIndex, order []string, row int) {
+// members reads an object into row number row of the builders, whose positions are in keys.
+func (s *jsonConverter) members(builders []*builder, keys nameIndex, row int) {
 	position, found := 0, 0
 	for more := s.enter('}'); more; more = s.more('}') {
-		name, known := s.key(), true
-		if position >= len(builders) || order == nil && builders[position].name != name || order != nil && order[position] != name {
-			position, known = keys[name]
-		}
-		switch {
-		case s.err != nil:
-		case !known:
-			s.fail(fault.New(fault.Data, "the type has no member %q", name))
-		case builders[position].v.Len > row:
-			s.fail(repeatedKey(name))
-		default:
-			if s.value(builders[position]); s.err != nil {
-				s.err = inColumn(strings.Clone(name), s.err)
+		if start := s.at; position >= len(builders) || !s.sameKey(builders[position].keyText) {
+			var known bool
+			name := s.key()
+			if position, known = keys[name]; !known || s.err != nil {
+				s.fail(fault.New(fault.Data, "the type has no member %q", name))
+				return
 			}
+			builders[position].keyText = s.text[start:s.at]
+		}
+		if b := builders[position]; b.v.Len > row {
+			s.fail(repeatedKey(b.name))
+		} else if s.value(b); s.err != nil {
+			s.err = inColumn(b.name, s.err)
 		}
 		position, found = position+1, found+1
 	}

@@ -69,6 +69,10 @@ func (s *jsonScanner) leave(closer byte) bool {
 
 // more follows an item, and reports whether another comes. A comma may follow the last.
 func (s *jsonScanner) more(closer byte) bool {
+	if s.at+1 < len(s.text) && s.text[s.at] == ',' && s.text[s.at+1] == '"' {
+		s.at++
+		return true
+	}
 	if s.peek() == ',' {
 		s.at++
 		return !s.leave(closer)
@@ -92,6 +96,16 @@ func (s *jsonScanner) key() string {
 	}
 	s.at++
 	return name
+}
+
+// sameKey steps over a key and its colon if they are spelled as before. Keys
+// mostly come in one order, so this saves decoding them and looking them up.
+func (s *jsonScanner) sameKey(before string) bool {
+	if before == "" || !strings.HasPrefix(s.text[s.at:], before) {
+		return false
+	}
+	s.at += len(before)
+	return true
 }
 
 // str reads the string that peek found.

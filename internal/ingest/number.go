@@ -131,9 +131,10 @@ func appendGroups(dst []byte, text string, mark byte, spaces bool) (_ []byte, re
 		return dst, rest, true
 	}
 	ok = first != "" && len(first) <= 3 && first[0] != '0'
-	group, threes := "", false
-	for separator := rest[:size]; strings.HasPrefix(rest, separator); rest = rest[size+len(group):] {
-		group = leadingDigits(rest[size:])
+	threes := false
+	for separator := rest[:size]; strings.HasPrefix(rest, separator); {
+		group := leadingDigits(rest[size:])
+		rest = rest[size+len(group):]
 		ok = ok && (len(group) == 3 || len(group) == 2 && between == ',' && len(first) <= 2 && !threes)
 		dst, threes = append(dst, group...), len(group) == 3
 	}

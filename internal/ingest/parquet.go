@@ -110,7 +110,7 @@ func (p *ParquetFile) isOldInnerList(field *pqarrow.SchemaField) bool {
 	}
 	// The field is the repeated node, if any, at its level of repetition.
 	level := leaf.LevelInfo.RepLevel
-	for node := schema.Node(p.file.MetaData().Schema.Column(leaf.ColIndex).SchemaNode()); node != nil; node = node.Parent() {
+	for node := p.file.MetaData().Schema.Column(leaf.ColIndex).SchemaNode(); node != nil; node = node.Parent() {
 		if node.RepetitionType() != parquet.Repetitions.Repeated {
 			continue
 		}

@@ -161,12 +161,13 @@ func (in *Input) settle() error {
 
 // explainText notes why a column that mostly holds numbers or dates is text.
 func (in *Input) explainText(path string, s *shape) {
-	e, note := &s.evidence, ""
+	var note string
+	e := &s.evidence
 	switch odd := e.firstOdd; {
 	case s.mixed() && !s.opaque:
 		note = "its values differ in structure, so arrays and objects are kept as JSON"
 	case e.odd > 0 && e.typed >= e.odd && e.ruledOut != asAnything && !looksLikeCode(odd.text):
-		note = fmt.Sprintf("%s has %q on line %d; if that means no value, name it with --null", odd.file, odd.text, odd.line)
+		note = fmt.Sprintf("%s has %#q on line %d; if that means no value, name it with --null", odd.file, odd.text, odd.line)
 	case e.odd > e.typed && hasUnit(odd.text):
 		note = fmt.Sprintf("%s has %q on line %d, and a number with a unit is not converted", odd.file, odd.text, odd.line)
 	case e.odd == 0 && s.style.unsure:

@@ -16,9 +16,10 @@ type shape struct {
 	isStruct bool
 	members  []*shape
 	names    nameIndex
-	opaque   bool  // read as text, so what is inside does not matter
-	seenIn   int   // the last object that had this member
-	style    style // settled once all files are seen
+	opaque   bool   // read as text, so what is inside does not matter
+	keyText  string // see jsonScanner.sameKey
+	seenIn   int    // the last object that had this member
+	style    style  // settled once all files are seen
 }
 
 // nameIndex finds the position of a name.
