@@ -57,11 +57,7 @@ func Open(ctx context.Context, store Store) (*Catalog, error) {
 	c := &Catalog{store: store, committing: make(chan struct{}, 1)}
 	c.tables, _ = lru.New[uint64, *Table](cachedTables) // fails only for a size below 1
 	c.pages, _ = lru.New[string, *manifest](cachedPages)
-	first, err := seal(head{Catalog: fmt.Sprintf("%016x", newID())})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := store.Swap(ctx, first, 0); err != nil {
+	if err := start(ctx, store); err != nil {
 		return nil, unavailable(ctx, err)
 	}
 	snapshot, err := c.Snapshot(ctx)
@@ -70,6 +66,20 @@ func Open(ctx context.Context, store Store) (*Catalog, error) {
 	}
 	c.id = snapshot.head.Catalog
 	return c, nil
+}
+
+// start gives an empty store its first head. A swap can lose to one that is not yet readable, or that fails in the end.
+func start(ctx context.Context, store Store) error {
+	first, err := seal(head{Catalog: fmt.Sprintf("%016x", newID())})
+	for attempt := 0; err == nil; attempt++ {
+		backOff(attempt)
+		var revision uint64
+		if _, revision, err = store.Head(ctx); revision != 0 || err != nil {
+			break
+		}
+		_, err = store.Swap(ctx, first, 0)
+	}
+	return err
 }
 
 // ID tells this catalog from that of any other cluster.
@@ -112,8 +122,20 @@ func (c *Catalog) Snapshot(ctx context.Context) (*Snapshot, error) {
 			return nil, err
 		}
 	}
-	c.latest.Store(s)
+	c.advance(s)
 	return s, nil
+}
+
+// advance notes a new snapshot, and drops the revisions that it supersedes from the cache.
+func (c *Catalog) advance(s *Snapshot) {
+	if previous := c.latest.Swap(s); previous != nil && previous.Generation() < s.Generation() {
+		current := setOf(s.directory.Tables)
+		for _, table := range previous.directory.Tables {
+			if !current[table] {
+				c.tables.Remove(table.Revision)
+			}
+		}
+	}
 }
 
 var errEmptied = errors.New("its store was emptied or replaced while this node ran")

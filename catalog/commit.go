@@ -119,11 +119,17 @@ func (c *Catalog) update(ctx context.Context, edit func(context.Context, *Snapsh
 		}
 		swapped, err := c.swap(ctx, s, h)
 		if swapped {
-			c.latest.Store(&Snapshot{head: h, directory: next})
+			c.advance(&Snapshot{head: h, directory: next})
 			return nil
 		}
 		doubt = cmp.Or(doubt, err)
-		time.Sleep(rand.N(time.Duration(min(attempt, 50)) * time.Millisecond))
+		backOff(attempt)
+	}
+}
+
+func backOff(failures int) {
+	if failures > 0 {
+		time.Sleep(rand.N(time.Duration(min(failures, 50)) * time.Millisecond))
 	}
 }
 

@@ -219,3 +219,11 @@ func TestHundredThousandBlocks(t *testing.T) {
 		t.Errorf("changing one block wrote %d bytes and left %d blocks", store.putBytes.Load(), table.Blocks)
 	}
 }
+
+func TestOpenOutlastsASwapThatLosesToNothing(t *testing.T) {
+	store := &watched{Store: catalogtest.KV(t)}
+	store.aroundSwap = func(func() (bool, error)) (bool, error) { return false, nil }
+	if first, second := catalogtest.Open(t, store).ID(), catalogtest.Open(t, store).ID(); first == "" || first != second {
+		t.Errorf("two nodes opened catalogs %q and %q", first, second)
+	}
+}

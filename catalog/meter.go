@@ -16,6 +16,9 @@ import (
 // half as many, a percentile's rank is typically off by half a percent.
 const maxSample = 16384
 
+// sparseRows is how long distinct counts keep their sparse form, which is small and nearly exact, but slow to fill.
+const sparseRows = 2048
+
 // Meter measures the blocks that one node writes for one table. It is safe for concurrent use.
 type Meter struct {
 	schema *Schema
@@ -30,6 +33,7 @@ func NewMeter(schema *Schema) *Meter { return &Meter{schema: schema} }
 // Measure returns the record of a block that holds these rows, of which it keeps nothing.
 func (m *Meter) Measure(id BlockID, rows *vector.Batch, storedBytes int64) Block {
 	t := m.borrow()
+	t.expect(rows.Len)
 	block := Block{ID: id, DistinctKeys: distinctKeys(rows, m.schema.Key)}
 	block.Summary = summary{Rows: int64(rows.Len), Bytes: storedBytes, Fields: make([]stats, len(rows.Columns))}
 	for i, column := range rows.Columns {
@@ -52,7 +56,7 @@ func (m *Meter) borrow() *tally {
 	}
 	t := &tally{stride: 1, random: rand.New(rand.NewPCG(1, 2)), sample: make([][]sampled, len(m.schema.Fields))}
 	for range m.schema.Fields {
-		t.distinct = append(t.distinct, newDistinct())
+		t.distinct = append(t.distinct, newDistinct(true))
 	}
 	return t
 }
@@ -97,8 +101,18 @@ type sampled struct {
 	null bool
 }
 
+// expect counts rows that are about to be measured.
+func (t *tally) expect(rows int) {
+	wasSparse := t.seen <= sparseRows
+	if t.seen += int64(rows); wasSparse && t.seen > sparseRows {
+		for i, sparse := range t.distinct {
+			t.distinct[i] = newDistinct(false)
+			_ = t.distinct[i].Merge(sparse) // fails only for another precision
+		}
+	}
+}
+
 func (t *tally) draw(rows *vector.Batch) {
-	t.seen += int64(rows.Len)
 	for t.drawn+rows.Len/t.stride > maxSample {
 		t.halve()
 	}

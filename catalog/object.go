@@ -18,7 +18,8 @@ import (
 type Store interface {
 	// Head returns the head and its revision, which is 0 if there is none.
 	Head(ctx context.Context) (value []byte, revision uint64, err error)
-	// Swap sets the head if it still has that revision. After an error it may or may not be set.
+	// Swap sets the head if it still has that revision. It may lose to a swap that Head
+	// does not show yet. After an error the head may or may not be set.
 	Swap(ctx context.Context, value []byte, revision uint64) (swapped bool, err error)
 	// Put stores an object under a new name of lower-case letters and digits.
 	Put(ctx context.Context, name string, value []byte) error

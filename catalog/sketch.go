@@ -36,8 +36,8 @@ type count struct {
 	Rows     int64
 }
 
-func newDistinct() *hyperloglog.Sketch {
-	sketch, _ := hyperloglog.NewSketch(distinctPrecision, true) // fails only for a precision out of range
+func newDistinct(sparse bool) *hyperloglog.Sketch {
+	sketch, _ := hyperloglog.NewSketch(distinctPrecision, sparse) // fails only for a precision out of range
 	return sketch
 }
 
@@ -62,9 +62,11 @@ func newSketch(field *Field, rows int64, distinct *hyperloglog.Sketch, sample []
 			s.Prefixes[level] = commonest(countRuns(values, length, stride))
 		}
 	}
-	// A value that a partial sample holds once or twice says nothing of its frequency.
+	// In a partial sample, a count must be too high for chance, or so high that chance matters little.
+	mean := float64(len(values)) / float64(max(len(runs), 1))
+	credible := min(mean+5*math.Sqrt(mean), 100) * float64(stride)
 	s.Frequent = commonest(slices.DeleteFunc(runs, func(run count) bool {
-		return len(run.Value.Text) > maxText || stride > 1 && run.Rows <= int64(2*stride)
+		return len(run.Value.Text) > maxText || stride > 1 && float64(run.Rows) < credible
 	}))
 	s.Distinct, err = distinct.MarshalBinary()
 	return s, err

@@ -135,7 +135,8 @@ func (f *file) column(field *catalog.Field) (*block.Column, error) {
 		return block.FromVector(vector.Repeat(field.Type, field.DefaultValue(), f.block.Rows())), nil
 	}
 	column, err := f.block.Column(at)
-	if err != nil || f.Types[at].Equal(field.Type) {
+	// A longer integer, say, is encoded as a short one is.
+	if from := f.Types[at]; err != nil || from.Equal(field.Type) || len(from.Fields) == 0 && from.Comparable(field.Type) {
 		return column, err
 	}
 	converted, err := Convert(column.Vector(), field.Type)
