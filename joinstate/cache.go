@@ -108,25 +108,11 @@ func (c *Cache) Flatten(parallel Parallel) (*vector.Batch, error) {
 	return flat, c.Keep(0, flat)
 }
 
-// concat keeps text coded if all of it shares one dictionary.
 func concat(t vector.Type, chunks []*vector.Batch, column, rows int) *vector.Vector {
 	all := vector.New(t)
-	coded := len(chunks) > 0
 	for _, chunk := range chunks {
-		part := chunk.Columns[column]
-		coded = coded && part.Dict != nil && part.Dict == chunks[0].Columns[column].Dict && part.Nulls == nil
-	}
-	if !coded {
-		all.Reserve(rows)
-		for _, chunk := range chunks {
-			all.Append(chunk.Columns[column])
-		}
-		return all
-	}
-	all.ResetCoded(rows, chunks[0].Columns[column].Dict)
-	at := 0
-	for _, chunk := range chunks {
-		at += copy(all.Codes[at:], chunk.Columns[column].Codes)
+		all.Append(chunk.Columns[column])
+		all.Reserve(rows - all.Len) // only now is it known whether text stays coded
 	}
 	return all
 }

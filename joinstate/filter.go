@@ -25,6 +25,8 @@ type Shape struct {
 	// Integer says that Keys.Integer holds for every key, and that Bounds is their range.
 	Integer bool          `msgpack:"i"`
 	Bounds  vector.Bounds `msgpack:"b"`
+	// Tests is about how many rows the filter is for. Enough of them repay a bitmap of few keys.
+	Tests int `msgpack:"-"`
 }
 
 // ShapeOf returns the shape for a filter of these keys.
@@ -45,7 +47,11 @@ func (s Shape) Union(other Shape) Shape {
 func (s Shape) Empty() bool { return s.Keys == 0 || s.Integer && !s.Bounds.Known }
 
 // Exact reports whether the filter is a bitmap.
-func (s Shape) Exact() bool { return s.Integer && dense(s.Bounds, s.Keys) }
+func (s Shape) Exact() bool {
+	const testsPerWord, mostWords = 16, 1 << 21
+	return s.Integer && s.Bounds.Known &&
+		(dense(s.Bounds, s.Keys) || vector.BitmapWords(s.Bounds) <= uint64(min(s.Tests/testsPerWord, mostWords)))
+}
 
 const (
 	bloomBits     = 5 // set for each key

@@ -48,8 +48,12 @@ func (k Keys) slice(from, to int) []*vector.Vector {
 
 // dense reports whether a bitmap over bounds is worth its memory for so many keys.
 func dense(bounds vector.Bounds, keys int) bool {
+	return bounds.Known && denseWords(vector.BitmapWords(bounds), keys)
+}
+
+func denseWords(words uint64, keys int) bool {
 	const alwaysWords, wordsPerKey = 1 << 10, 16
-	return bounds.Known && vector.BitmapWords(bounds) <= alwaysWords+wordsPerKey*uint64(keys)
+	return words <= alwaysWords+wordsPerKey*uint64(keys)
 }
 
 // fill adds an Integer key's values to a set.

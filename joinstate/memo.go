@@ -11,8 +11,8 @@ type memo struct {
 	domains []domain
 	groups  []int32 // by combination: the group, plus one
 
-	misses, missIDs, fresh []int32
-	missKeys               *vector.Batch
+	combinations, misses, missIDs, fresh []int32
+	missKeys                             *vector.Batch
 }
 
 // domain is the values that one key column can take.
@@ -65,38 +65,52 @@ func (m *memo) assign(g *Groups, keys []*vector.Vector, n int) bool {
 	if !m.prepare(keys) {
 		return false
 	}
-	ids := g.ids[:n]
-	clear(ids)
+	m.combinations = vector.Sized(m.combinations, n)
+	combinations := m.combinations
 	for k, d := range m.domains {
-		if d.dict != nil {
-			for row, code := range keys[k].Codes[:n] {
-				ids[row] = ids[row]*d.size + code
-			}
-		} else {
-			for row, value := range keys[k].Ints[:n] {
-				ids[row] = ids[row]*d.size + int32(value-d.min)
-			}
+		switch {
+		case k == 0 && d.dict != nil:
+			copy(combinations, keys[k].Codes)
+		case d.dict != nil:
+			addDigit(combinations, keys[k].Codes, 0, d.size)
+		default: // a factor of 0 starts afresh
+			addDigit(combinations, keys[k].Ints, d.min, d.size*int32(min(k, 1)))
 		}
 	}
-	groups := m.groups
-	m.misses = m.misses[:0]
-	for row, combination := range ids {
-		if groups[combination] == 0 {
-			groups[combination] = none
-			m.misses = append(m.misses, int32(row))
-		}
-	}
-	if len(m.misses) > 0 {
+	if !m.recall(g.ids) {
 		m.learn(g, keys)
-	}
-	for row, combination := range ids {
-		ids[row] = groups[combination] - 1
+		m.recall(g.ids)
 	}
 	return true
 }
 
+func addDigit[T int32 | int64](numbers []int32, digits []T, zero T, base int32) {
+	for row, digit := range digits[:len(numbers)] {
+		numbers[row] = numbers[row]*base + int32(digit-zero)
+	}
+}
+
+// recall looks up each row's group, and reports whether all were known.
+func (m *memo) recall(ids []int32) bool {
+	groups, all := m.groups, int32(0)
+	ids = ids[:len(m.combinations)]
+	for row, combination := range m.combinations {
+		id := groups[combination] - 1
+		ids[row] = id
+		all |= id
+	}
+	return all >= 0
+}
+
 // learn hashes the first row of each new combination.
 func (m *memo) learn(g *Groups, keys []*vector.Vector) {
+	m.misses = m.misses[:0]
+	for row, combination := range m.combinations {
+		if m.groups[combination] == 0 {
+			m.groups[combination] = none
+			m.misses = append(m.misses, int32(row))
+		}
+	}
 	if m.missKeys == nil {
 		m.missKeys = g.Keys.Slice(0, 0).Clone()
 	}
@@ -104,7 +118,7 @@ func (m *memo) learn(g *Groups, keys []*vector.Vector) {
 	m.missIDs = vector.Sized(m.missIDs, len(m.misses))
 	m.fresh = g.assignHashed(m.missKeys.Columns, m.missIDs, m.fresh[:0])
 	for i, row := range m.misses {
-		m.groups[g.ids[row]] = m.missIDs[i] + 1
+		m.groups[m.combinations[row]] = m.missIDs[i] + 1
 	}
 	for _, miss := range m.fresh {
 		g.fresh = append(g.fresh, m.misses[miss])

@@ -76,8 +76,9 @@ func mismatches(keys, stored []*vector.Vector, found, wrong []int32) []int32 {
 				}
 			}
 		case plain && key.Type.Class() == vector.TextClass:
+			coded := key.Dict != nil && key.Dict == kept.Dict
 			for row, at := range found {
-				if at != none && key.Text(row) != kept.Text(int(at)) {
+				if at != none && !(coded && key.Codes[row] == kept.Codes[at]) && key.Text(row) != kept.Text(int(at)) {
 					wrong = append(wrong, int32(row))
 				}
 			}

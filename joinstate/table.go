@@ -28,8 +28,10 @@ type Table struct {
 // NewTable indexes rows by key. The columns must not change afterwards. set may
 // be nil, or the key's values if a filter has already collected them.
 func NewTable(keys Keys, set *vector.Bitmap, hold *Hold, parallel Parallel) (*Table, error) {
-	t := &Table{keys: keys, set: set}
-	if set == nil && keys.Integer() {
+	t := &Table{keys: keys}
+	if set != nil && denseWords(uint64(len(set.Words)), keys.Len()) {
+		t.set = set
+	} else if keys.Integer() {
 		if bounds := keys.Bounds(); dense(bounds, keys.Len()) {
 			if err := hold.Add(8 * int64(vector.BitmapWords(bounds))); err != nil {
 				return nil, err

@@ -3,6 +3,7 @@ package block
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/joinbus/joinbus/internal/vector"
@@ -114,4 +115,26 @@ func FuzzColumn(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestContainingMatchesAPlainLoop(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	letters := func(n int) string {
+		text := make([]byte, n)
+		for i := range text {
+			text[i] = "ab"[random.IntN(2)]
+		}
+		return string(text)
+	}
+	for range 200 {
+		v, word := vector.New(vector.TextType), letters(1+random.IntN(7))
+		for range 1 + random.IntN(90) {
+			v.AppendValue(vector.Value{Text: letters(random.IntN(30))})
+		}
+		from := random.IntN(v.Len)
+		want := slices.DeleteFunc(vector.Sequence(v.Len)[from:], func(row int32) bool { return !strings.Contains(v.Texts[row], word) })
+		if got := FromVector(v).Containing(word, from, v.Len, nil); !slices.Equal(got, want) {
+			t.Fatalf("%q in %q: got %v, want %v", word, v.Texts, got, want)
+		}
+	}
 }

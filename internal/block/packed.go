@@ -67,15 +67,18 @@ func unpack[Out int32 | int64](p *Packed, out []Out, rows Rows) {
 
 func widen[Out int32 | int64, T unsigned](out []Out, values []T, base Out, rows Rows) {
 	if rows.List != nil {
-		out = out[:len(rows.List)]
-		for i, row := range rows.List {
-			out[i] = base + Out(values[row])
+		done := simd.Pick(out, values, rows.List, base)
+		for i, row := range rows.List[done:] {
+			out[done+i] = base + Out(values[row])
 		}
 		return
 	}
 	values = values[rows.From:rows.To]
 	if wide, ok := any(out).([]int64); ok {
 		done := simd.Widen(wide, values, int64(base))
+		values, out = values[done:], out[done:]
+	} else if len(values) <= vector.BatchRows {
+		done := simd.Pick(out, values, vector.AllRows(len(values)), base)
 		values, out = values[done:], out[done:]
 	}
 	out = out[:len(values)]

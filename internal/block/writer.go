@@ -162,5 +162,19 @@ func (w *writer) dictionary(v *vector.Vector) []string {
 		}
 		w.scratch[row] = slot.code - 1
 	}
-	return entries
+	return sortEntries(entries, w.scratch)
+}
+
+// sortEntries renumbers codes so that blocks with the same strings have the same dictionary.
+func sortEntries(entries []string, codes []int64) []string {
+	sorted := slices.Sorted(slices.Values(entries))
+	renumbered := make([]int64, len(entries))
+	for code, text := range entries {
+		at, _ := slices.BinarySearch(sorted, text)
+		renumbered[code] = int64(at)
+	}
+	for row, code := range codes {
+		codes[row] = renumbered[code]
+	}
+	return sorted
 }

@@ -22,6 +22,7 @@ type check struct {
 	// span, if known, holds every value of the one read that can pass. For conditions it is exact.
 	span    vector.Bounds
 	canFail bool
+	search  *search
 	record  passRecord
 
 	selectRows selector // of decoded reads: the way that always works
@@ -46,7 +47,7 @@ func newChecks(conditions []*expr.Expr, sieves []sieve, reads []plan.Column) ([]
 		checks = append(checks, c)
 	}
 	for _, condition := range conditions {
-		c := &check{reads: positions(reads, condition.Columns()), span: spanOf(condition), canFail: condition.CanFail()}
+		c := &check{reads: positions(reads, condition.Columns()), span: spanOf(condition), canFail: condition.CanFail(), search: searchFor(condition)}
 		if twin := slices.IndexFunc(checks, func(other *check) bool {
 			return c.span.Known && other.span.Known && other.sieve == nil && other.reads[0] == c.reads[0]
 		}); twin >= 0 {
@@ -144,7 +145,9 @@ func (c *check) rank() float64 {
 		return math.Inf(1)
 	}
 	cost := 1 + float64(vector.Bit(c.set != nil))
-	if !c.testsPacked() {
+	if c.search != nil && !c.testsPacked() {
+		cost = 8
+	} else if !c.testsPacked() {
 		cost = 2 + 3*float64(vector.Bit(c.sieve != nil))
 		for _, column := range c.decoded.Columns {
 			cost += 1 + 15*float64(vector.Bit(column.Type.Class() > vector.FloatClass))
@@ -169,17 +172,12 @@ func (c *check) apply(rows block.Rows) (block.Rows, error) {
 	}
 	c.kept = vector.Sized(c.kept, rows.Len())
 	var kept []int32
+	var err error
 	switch {
+	case c.search != nil && rows.List == nil && c.columns[c.reads[0]].Searchable():
+		kept, err = c.searchZone(rows)
 	case !c.testsPacked():
-		c.decoded.Len = rows.Len()
-		for i, read := range c.reads {
-			c.columns[read].Read(c.decoded.Columns[i], rows)
-		}
-		passed, err := c.selectRows(c.decoded)
-		if err != nil {
-			return rows, err
-		}
-		kept = rows.Pick(passed, c.kept)
+		kept, err = c.decodeAndSelect(rows)
 	case c.set != nil:
 		kept = c.withoutNulls(c.packed.Within(c.set, rows, c.kept))
 	default:
@@ -189,7 +187,16 @@ func (c *check) apply(rows block.Rows) (block.Rows, error) {
 	if len(kept) == rows.Len() {
 		return rows, nil
 	}
-	return block.Rows{List: kept}, nil
+	return block.Rows{List: kept}, err
+}
+
+func (c *check) decodeAndSelect(rows block.Rows) ([]int32, error) {
+	c.decoded.Len = rows.Len()
+	for i, read := range c.reads {
+		c.columns[read].Read(c.decoded.Columns[i], rows)
+	}
+	passed, err := c.selectRows(c.decoded)
+	return rows.Pick(passed, c.kept), err
 }
 
 func (c *check) withoutNulls(rows []int32) []int32 {

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -101,13 +102,12 @@ func (x *execution) resolve(filters []pushedFilter, columns []plan.Column, place
 	var sieves []sieve
 	for _, f := range filters {
 		s := sieve{pushedFilter: f, positions: positions(columns, f.columns)}
-		limit := 2*rows + vector.BatchRows
 		var err error
 		if keys := plan.IDs(strategy.Pick(f.source.columns, f.keys)); x.Nodes == 1 || f.source.placement.Aligned(keys, placement, f.columns) {
-			s.filter, err = x.localFilter(f.keyFilter, limit/float64(x.Nodes))
+			s.filter, err = x.localFilter(f.keyFilter, rows/float64(x.Nodes))
 			s.from = f.source
 		} else {
-			s.filter, err = x.globalFilter(f.keyFilter, limit)
+			s.filter, err = x.globalFilter(f.keyFilter, rows)
 			s.from = f.source.whole
 		}
 		if err != nil {
@@ -120,16 +120,20 @@ func (x *execution) resolve(filters []pushedFilter, columns []plan.Column, place
 	return sieves, nil
 }
 
-func (x *execution) localFilter(f *keyFilter, mostKeys float64) (_ *joinstate.Filter, err error) {
-	if f.local == nil && float64(f.source.rows.Rows()) <= mostKeys {
-		f.local, err = x.newFilter(f, f.localShape(), f.source.rows.Chunks())
+func worthFiltering(keys, tests float64) bool { return keys <= 2*tests+vector.BatchRows }
+
+func (x *execution) localFilter(f *keyFilter, tests float64) (_ *joinstate.Filter, err error) {
+	if f.local == nil && worthFiltering(float64(f.source.rows.Rows()), tests) {
+		shape := f.localShape()
+		shape.Tests = int(min(tests, math.MaxInt32))
+		f.local, err = x.newFilter(f, shape, f.source.rows.Chunks())
 	}
 	return f.local, err
 }
 
-func (x *execution) globalFilter(f *keyFilter, mostKeys float64) (_ *joinstate.Filter, err error) {
+func (x *execution) globalFilter(f *keyFilter, tests float64) (_ *joinstate.Filter, err error) {
 	source := f.source
-	if err := x.census(f.join, source); err != nil || f.global != nil || source.size().Rows > mostKeys {
+	if err := x.census(f.join, source); err != nil || f.global != nil || !worthFiltering(source.size().Rows, tests) {
 		return f.global, err
 	}
 	shape := joinstate.Shape{Integer: true}
@@ -137,6 +141,7 @@ func (x *execution) globalFilter(f *keyFilter, mostKeys float64) (_ *joinstate.F
 		shape = shape.Union(c.Shapes[slices.Index(source.filters, f)])
 	}
 	if source.whole != nil {
+		shape.Tests = int(min(tests/float64(x.Nodes), math.MaxInt32))
 		f.global, err = x.newFilter(f, shape, source.whole.rows.Chunks())
 		return f.global, err
 	}

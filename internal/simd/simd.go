@@ -66,3 +66,44 @@ func MinMax(values []int64) (done int, low, high int64) {
 	}
 	return n, low, high
 }
+
+// Pick sets out[i] to base+values[rows[i]]. The rows must ascend.
+func Pick[Out int32 | int64, T Narrow](out []Out, values []T, rows []int32, base Out) (done int) {
+	_, width := leading(values)
+	n := len(rows) &^ (lanes - 1)
+	if !available || width == 8 || n == 0 {
+		return 0
+	}
+	_, _ = values[rows[0]], values[rows[n-1]]
+	pick(unsafe.Pointer(&out[:n][0]), unsafe.Pointer(&values[0]), &rows[0], n, width, int(unsafe.Sizeof(base)), int64(base))
+	return n
+}
+
+// SumByGroup adds values[i] to sums[groups[i]], if there are only a few sums.
+func SumByGroup(sums, values []int64, groups []int32) (done int) {
+	const most = 12 // past which one pass for every four groups is slower than a plain loop
+	n := len(groups) &^ (lanes - 1)
+	if !available || n == 0 || len(sums) > most {
+		return 0
+	}
+	var parts [4][4]int64
+	for group := range sums {
+		if group%4 == 0 {
+			sumFour(&parts, &values[:n][0], &groups[0], n, group)
+		}
+		part := &parts[group%4]
+		sums[group] += part[0] + part[1] + part[2] + part[3]
+	}
+	return n
+}
+
+// Skip returns a position in text before which word, which must not be empty, does not
+// start. likely says that its first, middle and last bytes are there.
+func Skip(text, word string) (at int, likely bool) {
+	n := (len(text) - len(word) + 1) &^ 31
+	if !available || n <= 0 {
+		return 0, false
+	}
+	at = seek(unsafe.StringData(text), n, unsafe.StringData(word), len(word)-1)
+	return at, at < n
+}

@@ -32,3 +32,12 @@ func within(out *int32, values unsafe.Pointer, n, width, first int, shift int64,
 
 //go:noescape
 func minMax(values *int64, n int, ends *[2 * lanes]int64)
+
+//go:noescape
+func pick(out, values unsafe.Pointer, rows *int32, n, width, size int, base int64)
+
+//go:noescape
+func sumFour(sums *[4][4]int64, values *int64, groups *int32, n, first int)
+
+//go:noescape
+func seek(text *byte, n int, word *byte, last int) int

@@ -11,14 +11,6 @@ func gather[T any](out, values []T, rows []int32) {
 
 // Gather replaces v's contents with the given rows of source, which must be another vector.
 func (v *Vector) Gather(source *Vector, rows []int32) {
-	if source.Dict != nil {
-		v.ResetCoded(len(rows), source.Dict)
-		gather(v.Codes, source.Codes, rows)
-		if source.Nulls != nil {
-			gather(v.NullMask(), source.Nulls, rows)
-		}
-		return
-	}
 	v.Reset(0)
 	v.AppendRows(source, rows)
 }
@@ -38,13 +30,15 @@ func (v *Vector) AppendRows(source *Vector, rows []int32) {
 	case FloatClass:
 		gather(v.Floats[at:], source.Floats, rows)
 	case TextClass:
-		out := v.Texts[at:]
-		if source.Dict == nil {
-			gather(out, source.Texts, rows)
-			break
-		}
-		for i, row := range rows {
-			out[i] = source.Dict.Values[source.Codes[row]]
+		switch {
+		case v.Dict != nil:
+			gather(v.Codes[at:], source.Codes, rows)
+		case source.Dict == nil:
+			gather(v.Texts[at:], source.Texts, rows)
+		default:
+			for i, row := range rows {
+				v.Texts[at+i] = source.Dict.Values[source.Codes[row]]
+			}
 		}
 	case ListClass:
 		var elements []int32
@@ -77,10 +71,13 @@ func (v *Vector) Append(source *Vector) {
 	case FloatClass:
 		copy(v.Floats[at:], source.Floats)
 	case TextClass:
-		if source.Dict != nil {
-			gather(v.Texts[at:], source.Dict.Values, source.Codes)
-		} else {
+		switch {
+		case v.Dict != nil:
+			copy(v.Codes[at:], source.Codes)
+		case source.Dict == nil:
 			copy(v.Texts[at:], source.Texts)
+		default:
+			gather(v.Texts[at:], source.Dict.Values, source.Codes)
 		}
 	case ListClass:
 		for i, end := range source.Offsets[1:] {
@@ -102,7 +99,13 @@ func offset(elements int) int32 {
 }
 
 // extend adds n rows that will come from source, and returns the first one's index.
+// Text stays coded for as long as all of it has one dictionary.
 func (v *Vector) extend(source *Vector, n int) int {
+	if v.Len == 0 && source.Dict != nil {
+		v.ResetCoded(0, source.Dict)
+	} else if v.Dict != source.Dict {
+		v.decode()
+	}
 	bounds := source.Bounds
 	if v.Len > 0 {
 		bounds = Bounds{v.Bounds.Known && bounds.Known, min(v.Bounds.Min, bounds.Min), max(v.Bounds.Max, bounds.Max)}
@@ -110,6 +113,12 @@ func (v *Vector) extend(source *Vector, n int) int {
 	at := v.lengthen(n, source.Nulls != nil, source.High != nil)
 	v.Bounds = bounds
 	return at
+}
+
+func (v *Vector) decode() {
+	if v.Dict != nil {
+		v.Texts, v.Dict = v.Strings(&v.Texts), nil
+	}
 }
 
 func (v *Vector) lengthen(n int, withNulls, withHigh bool) int {
@@ -120,16 +129,17 @@ func (v *Vector) lengthen(n int, withNulls, withHigh bool) int {
 	if withHigh || v.High != nil {
 		v.High = append(v.High, make([]int64, at+n-len(v.High))...)
 	}
-	if v.Dict != nil {
-		v.Texts, v.Dict = v.Strings(&v.Texts), nil
-	}
 	switch v.Type.Class() {
 	case IntClass:
 		v.Ints = Lengthened(v.Ints, n)
 	case FloatClass:
 		v.Floats = Lengthened(v.Floats, n)
 	case TextClass:
-		v.Texts = Lengthened(v.Texts, n)
+		if v.Dict != nil {
+			v.Codes = Lengthened(v.Codes, n)
+		} else {
+			v.Texts = Lengthened(v.Texts, n)
+		}
 	case ListClass:
 		v.Offsets = Lengthened(v.Offsets, n)
 	case StructClass:
@@ -155,16 +165,17 @@ func (v *Vector) Reserve(n int) {
 	case FloatClass:
 		v.Floats = slices.Grow(v.Floats, n)
 	case TextClass:
-		v.Texts = slices.Grow(v.Texts, n)
+		if v.Dict != nil {
+			v.Codes = slices.Grow(v.Codes, n)
+		} else {
+			v.Texts = slices.Grow(v.Texts, n)
+		}
 	case ListClass, StructClass:
 	}
 }
 
 // Clone returns a copy of v that shares only strings and the dictionary.
 func (v *Vector) Clone() *Vector {
-	if v.Dict != nil {
-		return &Vector{Type: v.Type, Len: v.Len, Dict: v.Dict, Codes: slices.Clone(v.Codes), Nulls: slices.Clone(v.Nulls)}
-	}
 	clone := New(v.Type)
 	clone.Append(v)
 	return clone

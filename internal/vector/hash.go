@@ -24,6 +24,24 @@ func HashInt(value int64) uint64 {
 
 func combine(hash, next uint64) uint64 { return HashInt(int64(hash)) ^ next }
 
+// combineAfter adds a column's hash to that of so many earlier columns.
+func combineAfter(earlier int, hash, next uint64) uint64 {
+	if earlier == 0 {
+		return next
+	}
+	return combine(hash, next)
+}
+
+func (d *Dict) entryHashes() []uint64 {
+	d.hashing.Do(func() {
+		d.hashes = make([]uint64, len(d.Values))
+		for i, text := range d.Values {
+			d.hashes[i] = xxh3.HashString(text)
+		}
+	})
+	return d.hashes
+}
+
 // Hash returns one hash for each of the n rows of the key columns, reusing out.
 // Rows that Compare as equal hash alike.
 func Hash(keys []*Vector, n int, out []uint64) []uint64 {
@@ -33,21 +51,22 @@ func Hash(keys []*Vector, n int, out []uint64) []uint64 {
 	}
 	for k, key := range keys {
 		switch {
-		case key.Narrow() && key.Nulls == nil && k == 0:
-			for i, value := range key.Ints[:n] {
-				out[i] = HashInt(value)
-			}
 		case key.Narrow() && key.Nulls == nil:
 			for i, value := range key.Ints[:n] {
-				out[i] = combine(out[i], HashInt(value))
+				out[i] = combineAfter(k, out[i], HashInt(value))
 			}
-		case k == 0:
-			for i := range out {
-				out[i] = key.hashRow(i)
+		case key.Dict != nil && key.Nulls == nil && len(key.Dict.Values) <= 2*BatchRows:
+			hashes := key.Dict.entryHashes()
+			for i, code := range key.Codes[:n] {
+				out[i] = combineAfter(k, out[i], hashes[code])
+			}
+		case key.Type.Class() == TextClass && key.Dict == nil && key.Nulls == nil:
+			for i, text := range key.Texts[:n] {
+				out[i] = combineAfter(k, out[i], xxh3.HashString(text))
 			}
 		default:
 			for i := range out {
-				out[i] = combine(out[i], key.hashRow(i))
+				out[i] = combineAfter(k, out[i], key.hashRow(i))
 			}
 		}
 	}

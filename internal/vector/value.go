@@ -41,6 +41,7 @@ func (v *Vector) Value(row int) Value {
 
 // AppendValue appends one row.
 func (v *Vector) AppendValue(value Value) {
+	v.decode()
 	row := v.lengthen(1, value.Null, value.High != 0)
 	v.Bounds = Bounds{}
 	if value.Null {

@@ -1,6 +1,9 @@
 package vector
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // Vector is a column of values. Which slices are in use follows from the type
 // (see Kind); each has one entry a row. The value in a NULL row means nothing,
@@ -39,7 +42,12 @@ type Bounds struct {
 
 // Dict is an immutable table of strings, which may repeat. Its address
 // identifies it, so results computed for its entries can be cached.
-type Dict struct{ Values []string }
+type Dict struct {
+	Values []string
+
+	hashing sync.Once
+	hashes  []uint64
+}
 
 // New returns an empty vector.
 func New(t Type) *Vector {

@@ -12,14 +12,14 @@ type count struct {
 	nulls []int64
 }
 
+var ones = slices.Repeat([]int64{1}, vector.BatchRows)
+
 func countRows(counts []int64, ids []int32) {
 	if len(counts) == 1 {
 		counts[0] += int64(len(ids))
 		return
 	}
-	for _, id := range ids {
-		counts[id]++
-	}
+	addByGroup(counts, ones, ids)
 }
 
 func (c *count) add(arg *vector.Vector, groups rowGroups) error {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/simd"
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
@@ -34,19 +35,18 @@ func (s *sum) add(arg *vector.Vector, groups rowGroups) error {
 		for row, id := range ids {
 			total.Ints[id] += arg.Ints[row] & int64(vector.Bit(arg.Nulls[row])-1)
 		}
-	case groups.count == 1:
-		subtotal := int64(0)
-		for _, value := range arg.Ints {
-			subtotal += value
-		}
-		total.Ints[0] += subtotal
 	default:
-		totals, values := total.Ints, arg.Ints[:len(ids)]
-		for row, id := range ids {
-			totals[id] += values[row]
-		}
+		addByGroup(total.Ints, arg.Ints, ids)
 	}
 	return nil
+}
+
+func addByGroup(totals, values []int64, ids []int32) {
+	done := simd.SumByGroup(totals, values, ids)
+	values = values[done:len(ids)]
+	for row, id := range ids[done:] {
+		totals[id] += values[row]
+	}
 }
 
 func (s *sum) grow(arg *vector.Vector, groups rowGroups) {

@@ -103,7 +103,7 @@ func (t *Table) newState(f plan.AggregateFunc, result vector.Type) state {
 	}
 }
 
-// Add folds in a batch that has rows.
+// Add folds in a batch of 1 to vector.BatchRows rows.
 func (t *Table) Add(batch *vector.Batch) error {
 	t.keys = batch.Pick(t.spec.Keys, t.keys)
 	var groups rowGroups
