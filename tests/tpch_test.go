@@ -11,18 +11,19 @@ import (
 	"github.com/joinbus/joinbus"
 	"github.com/joinbus/joinbus/internal/node"
 	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/tests/internal/dataset"
 	"github.com/joinbus/joinbus/tests/internal/engine"
 	"github.com/joinbus/joinbus/tests/internal/script"
 	"github.com/joinbus/joinbus/tests/internal/tpch"
 )
 
 var (
-	cache = tpch.CacheFlag(flag.CommandLine)
+	cache = dataset.CacheFlag(flag.CommandLine)
 	scale = flag.Float64("scale", 0.1, "the TPC-H scale factor")
 )
 
-func tpchData(t *testing.T) *tpch.Data {
-	data := must(tpch.Open(*cache, *scale))(t)
+func tpchData(t *testing.T) *dataset.Data {
+	data := must(tpch.Schema.Open(*cache, *scale))(t)
 	t.Cleanup(func() { check(t, data.Close()) })
 	return data
 }
@@ -30,10 +31,10 @@ func tpchData(t *testing.T) *tpch.Data {
 // TestTPCH loads the tables once, keyed, on three nodes.
 func TestTPCH(t *testing.T) {
 	data, cluster := tpchData(t), shared(t, threeNodes)
-	for _, table := range tpch.Tables {
-		must(data.Load(t.Context(), cluster, table.Name, tpch.Parquet, table.Keyed()))(t)
+	for _, table := range tpch.Schema.Tables {
+		must(data.Load(t.Context(), cluster, table.Name, dataset.Parquet, table.Keyed()))(t)
 	}
-	queries := must(data.Queries())(t)
+	queries := must(tpch.Schema.Queries(data))(t)
 	if len(queries) != 22 {
 		t.Fatalf("DuckDB has %d queries", len(queries))
 	}
@@ -89,7 +90,7 @@ func routeCounters(t *testing.T, cluster *engine.Joinbus, q question) {
 	}
 }
 
-func noBlockRead(t *testing.T, cluster *engine.Joinbus, data *tpch.Data) {
+func noBlockRead(t *testing.T, cluster *engine.Joinbus, data *dataset.Data) {
 	q := ask(t, data.DuckDB, "SELECT count(*), min(o_orderdate), max(o_totalprice), avg(o_totalprice) FROM orders")
 	if stats := q.answered(t, cluster, "auto"); stats.BlocksRead != 0 {
 		t.Errorf("it read %d blocks", stats.BlocksRead)
@@ -143,7 +144,7 @@ func TestMonthPruning(t *testing.T) {
 	// Pruning needs many rows in a shard, so a smaller scale gets fewer shards than the 64 of scale 10.
 	cluster := start(t, node.Config{Shards: min(64, max(1, int(*scale*6.4)))})
 	options := joinbus.LoadOptions{Key: []string{"l_orderkey"}, SortBy: []string{"l_shipdate"}}
-	must(data.Load(t.Context(), cluster, "lineitem", tpch.Parquet, options))(t)
+	must(data.Load(t.Context(), cluster, "lineitem", dataset.Parquet, options))(t)
 	check(t, cluster.Mirror(t.Context(), data.DuckDB, "calendar",
 		"SELECT DATE '1992-01-01' + CAST(n AS integer) AS day, strftime(day, '%B %Y') AS label FROM range(2557) r(n)"))
 	rows := tableStatus(t, cluster, "lineitem").Rows

@@ -10,6 +10,7 @@ import (
 
 	"github.com/joinbus/joinbus"
 	"github.com/joinbus/joinbus/tests/internal/answer"
+	"github.com/joinbus/joinbus/tests/internal/dataset"
 	"github.com/joinbus/joinbus/tests/internal/engine"
 	"github.com/joinbus/joinbus/tests/internal/script"
 	"github.com/joinbus/joinbus/tests/internal/tpch"
@@ -19,7 +20,7 @@ const loadCheck = `SELECT l_shipmode, count(*), sum(l_orderkey), sum(l_extendedp
 FROM lineitem GROUP BY l_shipmode`
 
 func benchLoad(ctx context.Context) error {
-	data, err := tpch.Open(*cache, *scale)
+	data, err := tpch.Schema.Open(*cache, *scale)
 	if err != nil {
 		return err
 	}
@@ -32,7 +33,7 @@ func benchLoad(ctx context.Context) error {
 		fmt.Printf("Loading lineitem at scale %g, keyed, nodes: %d, best of %d. Times are in ms.\n\n", *scale, *nodes, *runs)
 		header("Format", "File", "joinbus", "DuckDB", "Times DuckDB's speed")
 		return profiled(func() (failures error) {
-			for _, layout := range []tpch.Layout{tpch.Parquet, tpch.CSV, tpch.JSONLines} {
+			for _, layout := range []dataset.Layout{dataset.Parquet, dataset.CSV, dataset.JSONLines} {
 				failures = errors.Join(failures, loadRow(ctx, cluster, data, layout, want))
 			}
 			return failures
@@ -40,7 +41,7 @@ func benchLoad(ctx context.Context) error {
 	})
 }
 
-func loadRow(ctx context.Context, cluster *engine.Joinbus, data *tpch.Data, layout tpch.Layout, want *answer.Table) error {
+func loadRow(ctx context.Context, cluster *engine.Joinbus, data *dataset.Data, layout dataset.Layout, want *answer.Table) error {
 	path, err := data.File("lineitem", layout)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@
 // and prints Markdown tables.
 //
 //	bench [tpch]    the TPC-H queries
+//	bench music     twenty joins over a music service's tables
 //	bench skew      a skewed join against a uniform one
 //	bench latency   a small join against a bare NATS round trip
 //	bench load      loading each file format
@@ -22,13 +23,13 @@ import (
 
 	"github.com/joinbus/joinbus/internal/node"
 	"github.com/joinbus/joinbus/tests/internal/answer"
+	"github.com/joinbus/joinbus/tests/internal/dataset"
 	"github.com/joinbus/joinbus/tests/internal/engine"
 	"github.com/joinbus/joinbus/tests/internal/script"
-	"github.com/joinbus/joinbus/tests/internal/tpch"
 )
 
 var (
-	cache      = tpch.CacheFlag(flag.CommandLine)
+	cache      = dataset.CacheFlag(flag.CommandLine)
 	scale      = flag.Float64("scale", 1, "the TPC-H scale factor; for skew, the size in units of six million rows")
 	nodes      = flag.Int("nodes", 0, "the number of nodes (default 1; for skew, 3)")
 	runs       = flag.Int("runs", 3, "timed runs, of which the best counts")
@@ -37,11 +38,11 @@ var (
 	noDuckDB   = flag.Bool("no-duckdb", false, "do not time DuckDB, only check answers against it")
 )
 
-var commands = map[string]func(context.Context) error{"tpch": benchTPCH, "skew": benchSkew, "latency": benchLatency, "load": benchLoad}
+var commands = map[string]func(context.Context) error{"tpch": benchTPCH, "music": benchMusic, "skew": benchSkew, "latency": benchLatency, "load": benchLoad}
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [tpch | skew | latency | load] [flags]")
+		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | latency | load] [flags]")
 		flag.PrintDefaults()
 	}
 	command, args := benchTPCH, os.Args[1:]

@@ -15,13 +15,15 @@ import (
 
 	"github.com/joinbus/joinbus"
 	"github.com/joinbus/joinbus/tests/internal/answer"
+	"github.com/joinbus/joinbus/tests/internal/dataset"
 	"github.com/joinbus/joinbus/tests/internal/engine"
+	"github.com/joinbus/joinbus/tests/internal/music"
 	"github.com/joinbus/joinbus/tests/internal/script"
 	"github.com/joinbus/joinbus/tests/internal/tpch"
 )
 
 var (
-	chosen     = flag.String("queries", "", "the queries to run, such as 3,5,brand (default all 22)")
+	chosen     = flag.String("queries", "", "the queries to run, such as 3,5,brand (default all)")
 	strategy   = flag.String("strategy", "auto", "the join strategy")
 	strategies = flag.Bool("strategies", false, "compare auto with each forced strategy, not with DuckDB")
 	fromOrders = flag.Int("from-orders", 0, "compare each query with this many shuffles of its FROM lists, not with DuckDB")
@@ -32,13 +34,17 @@ var (
 // suite is the chosen queries, DuckDB's answers to them, and the two engines.
 type suite struct {
 	cluster *engine.Joinbus
-	data    *tpch.Data
-	queries []tpch.Query
+	data    *dataset.Data
+	queries []dataset.Query
 	answers []*answer.Table
 }
 
-func benchTPCH(ctx context.Context) error {
-	data, err := tpch.Open(*cache, *scale)
+func benchTPCH(ctx context.Context) error { return benchQueries(ctx, tpch.Schema) }
+
+func benchMusic(ctx context.Context) error { return benchQueries(ctx, music.Schema) }
+
+func benchQueries(ctx context.Context, schema dataset.Schema) error {
+	data, err := schema.Open(*cache, *scale)
 	if err != nil {
 		return err
 	}
@@ -69,7 +75,7 @@ func benchTPCH(ctx context.Context) error {
 }
 
 func (s *suite) choose(ctx context.Context) error {
-	published, err := s.data.Queries()
+	published, err := s.data.Schema.Queries(s.data)
 	if err != nil {
 		return err
 	}
@@ -77,7 +83,7 @@ func (s *suite) choose(ctx context.Context) error {
 	if *chosen != "" {
 		s.queries, published = nil, append(published, tpch.Brand)
 		for name := range strings.SplitSeq(*chosen, ",") {
-			at := slices.IndexFunc(published, func(q tpch.Query) bool { return strings.EqualFold(q.Name, name) || q.Name == "Q"+name })
+			at := slices.IndexFunc(published, func(q dataset.Query) bool { return strings.EqualFold(q.Name, name) || q.Name == "Q"+name })
 			if at < 0 {
 				return fmt.Errorf("there is no query %q", name)
 			}
@@ -100,13 +106,13 @@ func (s *suite) load(ctx context.Context) error {
 		return err
 	}
 	var total time.Duration
-	for _, table := range tpch.Tables {
+	for _, table := range s.data.Schema.Tables {
 		if slices.ContainsFunc(status.Tables, func(t joinbus.TableStatus) bool { return t.Name == table.Name }) {
 			continue
 		}
-		layout, options := tpch.Parquet, table.Keyed()
+		layout, options := dataset.Parquet, table.Keyed()
 		if *unkeyed {
-			layout, options = tpch.Shuffled, joinbus.LoadOptions{}
+			layout, options = dataset.Shuffled, joinbus.LoadOptions{}
 		}
 		elapsed, err := s.data.Load(ctx, s.cluster, table.Name, layout, options)
 		if err != nil {
@@ -119,8 +125,8 @@ func (s *suite) load(ctx context.Context) error {
 		return err
 	}
 	theirs, err := diskSize(s.data.Path)
-	fmt.Printf("TPC-H scale %g, nodes: %d, best of %d. Loading took %.1f s. On disk: joinbus %s, DuckDB %s. Times are in ms.\n\n",
-		*scale, *nodes, *runs, total.Seconds(), size(ours), size(theirs))
+	fmt.Printf("%s, scale %g, nodes: %d, best of %d. Loading took %.1f s. On disk: joinbus %s, DuckDB %s. Times are in ms.\n\n",
+		s.data.Schema.Name, *scale, *nodes, *runs, total.Seconds(), size(ours), size(theirs))
 	return err
 }
 
@@ -141,7 +147,7 @@ func settings() script.Settings { return script.Settings{Strategy: *strategy} }
 
 // each times the variants of every query and hands over the times. A query that
 // fails does not stop the others.
-func (s *suite) each(ctx context.Context, variants func(sql string) []variant, report func(tpch.Query, []time.Duration) error) error {
+func (s *suite) each(ctx context.Context, variants func(sql string) []variant, report func(dataset.Query, []time.Duration) error) error {
 	var failures error
 	for i, query := range s.queries {
 		times, err := best(ctx, s.answers[i], variants(query.SQL)...)
@@ -177,7 +183,7 @@ func (s *suite) besideDuckDB(ctx context.Context) error {
 			return []variant{{s.cluster, sql, settings()}}
 		}
 		return []variant{{s.cluster, sql, settings()}, {engine: s.data.DuckDB, sql: sql}}
-	}, func(query tpch.Query, times []time.Duration) error {
+	}, func(query dataset.Query, times []time.Duration) error {
 		bytes, err := s.exchanged(ctx, query.SQL, settings())
 		totalBytes += bytes
 		for v, t := range times {
@@ -208,7 +214,7 @@ func (s *suite) acrossStrategies(ctx context.Context) error {
 			variants = append(variants, variant{s.cluster, sql, script.Settings{Strategy: name}})
 		}
 		return variants
-	}, func(query tpch.Query, times []time.Duration) error {
+	}, func(query dataset.Query, times []time.Duration) error {
 		cells := []string{query.Name}
 		for v, name := range script.Strategies {
 			bytes, err := s.exchanged(ctx, query.SQL, script.Settings{Strategy: name})
@@ -234,7 +240,7 @@ func (s *suite) acrossFromOrders(ctx context.Context) error {
 			}
 		}
 		return variants
-	}, func(query tpch.Query, times []time.Duration) error {
+	}, func(query dataset.Query, times []time.Duration) error {
 		fastest, slowest := slices.Min(times), slices.Max(times)
 		row(query.Name, fmt.Sprint(len(times)), ms(times[0]), ms(fastest), ms(slowest), ratio(slowest, fastest))
 		return nil

@@ -5,25 +5,24 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"strings"
+
+	"github.com/joinbus/joinbus/tests/internal/dataset"
 )
 
-// Query is a named statement.
-type Query struct{ Name, SQL string }
-
 // Brand joins the largest table to a fiftieth of another, off the larger one's key.
-var Brand = Query{"brand", `SELECT p_brand, count(*), sum(l_extendedprice)
+var Brand = dataset.Query{Name: "brand", SQL: `SELECT p_brand, count(*), sum(l_extendedprice)
 FROM lineitem JOIN part ON l_partkey = p_partkey WHERE p_size = 17 GROUP BY p_brand`}
 
-// Queries returns the 22 published queries, named Q1 to Q22.
-func (d *Data) Queries() ([]Query, error) {
+// queries returns the 22 published queries, named Q1 to Q22.
+func queries(d *dataset.Data) ([]dataset.Query, error) {
 	rows, err := d.DB.Query("SELECT query FROM tpch_queries() ORDER BY query_nr")
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var queries []Query
+	var queries []dataset.Query
 	for rows.Next() {
-		query := Query{Name: fmt.Sprintf("Q%d", len(queries)+1)}
+		query := dataset.Query{Name: fmt.Sprintf("Q%d", len(queries)+1)}
 		if err := rows.Scan(&query.SQL); err != nil {
 			return nil, err
 		}

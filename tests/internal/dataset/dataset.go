@@ -1,5 +1,5 @@
-// Package tpch makes TPC-H data and queries with DuckDB's generator.
-package tpch
+// Package dataset keeps generated tables in a cache, as a DuckDB database and as files to load.
+package dataset
 
 import (
 	"context"
@@ -14,59 +14,70 @@ import (
 	"github.com/joinbus/joinbus/tests/internal/engine"
 )
 
-// Table is a table and the first column of its primary key.
+// Schema is a set of tables, the way to generate them and the queries over them.
+type Schema struct {
+	Name     string
+	Prefix   string // of each scale's directory in the cache
+	Database string // the name of DuckDB's file there
+	Tables   []Table
+	Generate func(scale float64) string // the SQL that makes the tables in DuckDB
+	Queries  func(*Data) ([]Query, error)
+}
+
+// Table is a table and the column, if any, that places its rows.
 type Table struct{ Name, Key string }
 
 // Keyed returns the options that place the table's rows by its key.
-func (t Table) Keyed() joinbus.LoadOptions { return joinbus.LoadOptions{Key: []string{t.Key}} }
+func (t Table) Keyed() joinbus.LoadOptions { return joinbus.LoadOptions{Key: strings.Fields(t.Key)} }
 
-// Tables lists the schema.
-var Tables = []Table{
-	{"region", "r_regionkey"},
-	{"nation", "n_nationkey"},
-	{"supplier", "s_suppkey"},
-	{"customer", "c_custkey"},
-	{"part", "p_partkey"},
-	{"partsupp", "ps_partkey"},
-	{"orders", "o_orderkey"},
-	{"lineitem", "l_orderkey"},
-}
+// Query is a named statement.
+type Query struct{ Name, SQL string }
 
 // Data is the tables at one scale, in DuckDB's own storage.
 type Data struct {
 	*engine.DuckDB
+	Schema    Schema
 	Dir, Path string // of all the files, and of the database
 }
 
 // CacheFlag defines -cache, the directory that Open takes.
 func CacheFlag(flags *flag.FlagSet) *string {
 	dir, _ := os.UserCacheDir() // without one, the cache is in the working directory
-	return flags.String("cache", filepath.Join(dir, "joinbus-tpch"), "the `directory` that keeps generated TPC-H data between runs")
+	return flags.String("cache", filepath.Join(dir, "joinbus-tpch"), "the `directory` that keeps generated data between runs")
 }
 
 // Open returns the data at a scale, generating it under cache the first time.
-func Open(cache string, scale float64) (*Data, error) {
-	dir := filepath.Join(cache, fmt.Sprintf("sf%g", scale))
+func (s Schema) Open(cache string, scale float64) (*Data, error) {
+	dir := filepath.Join(cache, fmt.Sprintf("%s%g", s.Prefix, scale))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	return open(dir, "tpch.duckdb", fmt.Sprintf("CALL dbgen(sf = %g)", scale))
+	return s.open(dir, s.Database, s.Generate(scale))
 }
 
 // OpenShuffled returns the same tables, loaded into DuckDB from their Shuffled files.
 func (d *Data) OpenShuffled() (*Data, error) {
+	loads, err := d.LoadSQL(Shuffled)
+	if err != nil {
+		return nil, err
+	}
+	return d.Schema.open(d.Dir, "shuffled.duckdb", loads)
+}
+
+// LoadSQL returns the statements with which DuckDB loads every table from its file.
+func (d *Data) LoadSQL(layout Layout) (string, error) {
 	var loads []string
-	for _, table := range Tables {
-		path, err := d.File(table.Name, Shuffled)
+	for _, table := range d.Schema.Tables {
+		path, err := d.File(table.Name, layout)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		loads = append(loads, fmt.Sprintf("CREATE TABLE %s AS FROM %s", table.Name, engine.Quote(path)))
 	}
-	return open(d.Dir, "shuffled.duckdb", strings.Join(loads, ";"))
+	return strings.Join(loads, ";"), nil
 }
 
-func open(dir, name, fill string) (*Data, error) {
+func (s Schema) open(dir, name, fill string) (*Data, error) {
 	path := filepath.Join(dir, name)
 	err := once(path, func(draft string) error {
 		db, err := engine.OpenDuckDB(draft)
@@ -78,13 +89,13 @@ func open(dir, name, fill string) (*Data, error) {
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("generate TPC-H: %w", err)
+		return nil, fmt.Errorf("generate %s: %w", s.Name, err)
 	}
 	db, err := engine.OpenDuckDB(path, "access_mode=read_only")
 	if err != nil {
 		return nil, err
 	}
-	return &Data{DuckDB: db, Dir: dir, Path: path}, nil
+	return &Data{DuckDB: db, Schema: s, Dir: dir, Path: path}, nil
 }
 
 // Layout is a way of saving a table, and the ending of the file's name.
