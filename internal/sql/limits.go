@@ -73,10 +73,10 @@ func checkBacktracking(tokens []token) {
 	total, perTrial := 0, 0
 	for i, t := range tokens {
 		reads := readsAt[len(readsAt)-1]
-		switch {
-		case t.kind == closeParen || t.kind == semicolon:
+		switch t.kind {
+		case closeParen, semicolon:
 			readsAt = readsAt[:max(len(readsAt)-1, 1)]
-		case t.kind == openParen:
+		case openParen:
 			previous := tokens[max(i-1, 0)].kind
 			trials := 0
 			if previous == ast.Token_SUBSTRING || previous == ast.Token_OVERLAY || previous == ast.Token_JSON_OBJECT {

@@ -45,6 +45,9 @@ var recipes = map[string]recipe{
 	"approx_percentile":     {2, false, (*aggregation).approximatePercentile},
 }
 
+// missingAggregates are PostgreSQL's, and so are not to be taken for misspellings.
+var missingAggregates = strings.Fields("corr covar_pop covar_samp bit_and bit_or bit_xor json_agg jsonb_agg json_object_agg jsonb_object_agg")
+
 // aggregation is one call of an aggregate, over a group or a window frame.
 type aggregation struct {
 	*binder

@@ -144,6 +144,7 @@ func TestOutputColumns(t *testing.T) {
 		{`SELECT parts.code, parts[1].n, box.w, "box.w", k.box.*, "V" FROM kits k`, "Code integer[], n integer, w integer, box.w text, w integer, V integer"},
 		{"SELECT p.*, p FROM kits, unnest(parts) WITH ORDINALITY p", "Code integer, n integer, ordinality bigint, p struct(Code integer, n integer)"},
 		{"SELECT * FROM hives JOIN crops USING (yard)", "yard integer, id integer, frames integer, Breed text, hive integer, kg decimal(6,1), day date"},
+		{"SELECT ARRAY[[1], [2]]::bigint[], ARRAY[]::date[] AS none", "array bigint[][], none date[]"},
 		{"SELECT '1'::int, CASE WHEN true THEN 1 END, current_date, EXISTS (SELECT 1)", "int4 integer, case integer, current_date date, exists boolean"},
 	}
 	for _, c := range cases {
@@ -193,6 +194,7 @@ func TestErrors(t *testing.T) {
 		{"SELECT 1 LIMIT ‸-1", fault.Invalid, "negative"},
 		{"SELECT 1 LIMIT ‸(SELECT 1)", fault.Unsupported, "LIMIT"},
 		{"SELECT ‸count(DISTINCT id) OVER () FROM hives", fault.Unsupported, "DISTINCT"},
+		{"SELECT ‸corr(id, yard) FROM hives", fault.Unsupported, "corr"},
 		{"INSERT INTO hives (id, yard) VALUES (‸1)", fault.Invalid, "1 values for 2 columns"},
 		{"UPDATE hives SET id = 1, ‸serial = 2", fault.Invalid, "more than once"},
 		{"SELECT " + doubling + " FROM hives", fault.TooLarge, "terms"},

@@ -43,11 +43,12 @@ func targetFields(t plan.Table, names []sql.Name) []int {
 	var fields []int
 	for _, name := range names {
 		c := findColumn(columns, name)
-		if c == nil {
+		switch {
+		case c == nil:
 			name.Check(fmt.Errorf("in table %q, %w", t.Name, name.NotFound("column", columnNames(columns))))
-		} else if slices.Contains(fields, int(c.ID)) {
+		case slices.Contains(fields, int(c.ID)):
 			name.Fail(fault.Invalid, "column %q is given more than once", c.Name)
-		} else {
+		default:
 			fields = append(fields, int(c.ID))
 		}
 	}

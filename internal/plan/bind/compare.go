@@ -144,6 +144,7 @@ func (b *binder) test(t anyTest, left, right []*expr.Expr) *expr.Expr {
 }
 
 func (s *scope) anyElement(value *expr.Expr, t anyTest, list *expr.Expr) *expr.Expr {
+	list = s.checked(list.ReadAs(vector.ListOf(value.Type)))
 	if list.Type.Kind == vector.Null || list.Type.Kind == vector.Text && list.Value != nil {
 		list = s.cast(list, vector.ListOf(value.Type))
 	}

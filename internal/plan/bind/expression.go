@@ -158,7 +158,11 @@ func (s *scope) explicitCast(e *sql.Cast) *expr.Expr {
 			return expr.Literal(e.Type, vector.Value{})
 		}
 		return s.call(sql.Array, each(array.Args, func(arg sql.Expr) *expr.Expr {
-			return s.expr(&sql.Cast{Pos: arg.Position(), Arg: arg, Type: e.Type.Element()})
+			t := e.Type.Element()
+			if inner, ok := arg.(*sql.Operation); ok && inner.Op == sql.Array && t.Kind != vector.List {
+				t = e.Type // PostgreSQL's array types do not count dimensions
+			}
+			return s.expr(&sql.Cast{Pos: arg.Position(), Arg: arg, Type: t})
 		})...)
 	}
 	value := s.expr(e.Arg)
@@ -202,6 +206,7 @@ func (b *binder) clock(t vector.Type) *expr.Expr {
 func (s *scope) function(call *sql.Call) *expr.Expr {
 	_, isAggregate := recipes[call.Name]
 	_, needsOver := windowArity[call.Name]
+	call.Refuse(slices.Contains(missingAggregates, call.Name) || strings.HasPrefix(call.Name, "regr_"), "the aggregate "+call.Name)
 	switch {
 	case call.Over != nil:
 		return s.windowCall(call)

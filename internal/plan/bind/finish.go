@@ -63,7 +63,7 @@ func (f *finisher) copy(node *plan.Node) *plan.Node {
 		taken[c.ID] = true
 		result.Columns = append(result.Columns, c)
 	}
-	f.binder.columns += len(result.Columns)
+	f.columns += len(result.Columns)
 	if node.Project == nil {
 		for i, c := range node.Columns {
 			ids[c.ID] = result.Columns[i].ID

@@ -9,7 +9,7 @@ import (
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
-// node completes an operator with its columns and inputs.
+// node completes an operator with its inputs and its columns, which are clipped so that appending to them copies.
 func (b *binder) node(operator plan.Node, columns []plan.Column, inputs ...*plan.Node) *plan.Node {
 	if b.columns += len(columns) + 16; b.columns > maxPlanColumns {
 		b.at.Fail(fault.TooLarge, "the statement is too complex: its plan would hold more than %d columns", maxPlanColumns)

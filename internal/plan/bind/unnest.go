@@ -114,7 +114,7 @@ func (b *binder) lists(name string, args []*expr.Expr) []*expr.Expr {
 func (b *binder) unnest(input *plan.Node, lists []*expr.Expr, operator plan.Unnest) *plan.Node {
 	input, computed := b.compute(input, lists...)
 	operator.Lists = plan.IDs(computed)
-	columns := append(input.Columns, operator.Elements...)
+	columns := slices.Concat(input.Columns, operator.Elements)
 	if operator.Ordinality != 0 {
 		columns = append(columns, plan.Column{ID: operator.Ordinality, Name: "ordinality", Type: vector.BigIntType})
 	}
