@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"slices"
+
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/strategy"
 )
@@ -173,7 +175,7 @@ func (j *joining) carryOut(d strategy.Decision) (out stream, err error) {
 			placement = strategy.Placement{}
 		}
 	case plan.TwoRound:
-		err = j.twoRound()
+		err = j.twoRound(slices.Index(d.Moves[:], strategy.Fetch))
 	default:
 	}
 	if err != nil {

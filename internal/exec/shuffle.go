@@ -19,12 +19,19 @@ func (j *joining) shuffle(d strategy.Decision) (spread bool, err error) {
 	for side, s := range j.cached {
 		keys[side] = positions(s.columns, strategy.Pick(strategy.KeyColumns(join, side), d.By))
 	}
-	heavy := vector.Bit(d.Moves[strategy.Left] != strategy.Route ||
-		d.Moves[strategy.Right] == strategy.Route && j.cached[strategy.Right].size().Rows > j.cached[strategy.Left].size().Rows)
-	var hot *hotKeys
-	if j.maySpread(heavy, d) {
-		if hot, err = x.findHotKeys(j.node, j.cached[heavy], keys[heavy]); err != nil {
+	// The larger side comes last, so that it is the one dealt out if a key is hot in both.
+	larger := vector.Bit(j.cached[strategy.Right].size().Rows > j.cached[strategy.Left].size().Rows)
+	var hot []*hotKeys
+	for _, heavy := range [...]int{1 - larger, larger} {
+		if !j.maySpread(heavy, d) {
+			continue
+		}
+		found, err := x.findHotKeys(j.node, j.cached[heavy], keys[heavy])
+		if err != nil {
 			return false, err
+		}
+		if found != nil {
+			found.heavy, hot = heavy, append(hot, found)
 		}
 	}
 	received := 0
@@ -32,7 +39,7 @@ func (j *joining) shuffle(d strategy.Decision) (spread bool, err error) {
 		if d.Moves[side] == strategy.Route || hot != nil {
 			how := shuffling{
 				keys: keys[side], nullSafe: strategy.Pick(nullSafety(join), d.By),
-				preserved: strategy.Preserved(join.Kind, side), hot: hot, heavy: side == heavy,
+				preserved: strategy.Preserved(join.Kind, side), hot: hot, side: side,
 			}
 			if j.cached[side], err = x.move(j.node, x.drain(s), strategy.Placement{}, how.router(x)); err != nil {
 				return false, err
@@ -47,13 +54,14 @@ func (j *joining) shuffle(d strategy.Decision) (spread bool, err error) {
 	return hot != nil, nil
 }
 
-// maySpread reports whether the heavy side is large and its partners can be
-// copied. A copy of a preserved row must find a match on every node, which is
+// maySpread reports whether the heavy side is large enough to unbalance the nodes,
+// and its partners can be copied. A copy of a preserved row must find a match on every node, which is
 // certain only if the hot key alone decides.
 func (j *joining) maySpread(heavy int, d strategy.Decision) bool {
 	join := j.node.Join
 	keyDecides := len(join.Conditions) == 0 && len(d.By) == len(join.Keys)
-	return j.cached[heavy].size().Rows >= sampleRows &&
+	rows := j.cached[heavy].size().Rows
+	return d.Moves[heavy] == strategy.Route && rows >= sampleRows && rows*float64(hotShare*j.x.Nodes) >= j.cached[1-heavy].size().Rows &&
 		(strategy.Copyable(join.Kind, 1-heavy) || keyDecides && (join.Kind == plan.Left || join.Kind == plan.Full))
 }
 
@@ -65,6 +73,7 @@ const (
 
 // hotKeys is the keys that would overload their owners.
 type hotKeys struct {
+	heavy int // the side in which they are frequent
 	table *joinstate.Table
 	dealt []atomic.Int64 // by row of the table: how many of the key's rows this node has sent
 }
@@ -128,22 +137,22 @@ type shuffling struct {
 	keys      []int
 	nullSafe  []bool
 	preserved bool
-	hot       *hotKeys
-	heavy     bool
+	hot       []*hotKeys
+	side      int
 }
 
 func (s shuffling) router(x *execution) func() router {
 	return func() router {
 		d := dispatcher{x: x}
-		var prober *joinstate.Prober
-		if s.hot != nil {
-			prober = s.hot.table.Prober()
+		probers := make([]*joinstate.Prober, len(s.hot))
+		for i, hot := range s.hot {
+			probers[i] = hot.table.Prober()
 		}
 		return func(batch *vector.Batch, deliver func(int, []int32) error) error {
 			d.toOwners(batch, s.keys)
 			keys := joinstate.Keys{Columns: d.keys, NullSafe: s.nullSafe}
-			if prober != nil {
-				s.spread(&d, keys, prober.First(d.keys))
+			for i, hot := range s.hot {
+				hot.spread(&d, s.side, keys, probers[i].First(d.keys))
 			}
 			if !s.preserved && slices.ContainsFunc(d.keys, (*vector.Vector).HasNulls) {
 				for row := range batch.Len {
@@ -158,9 +167,9 @@ func (s shuffling) router(x *execution) func() router {
 }
 
 // spread redirects the rows that have a hot key.
-func (s shuffling) spread(d *dispatcher, keys joinstate.Keys, hot []int32) {
+func (h *hotKeys) spread(d *dispatcher, side int, keys joinstate.Keys, hot []int32) {
 	nodes := int32(d.x.Nodes)
-	if !s.heavy {
+	if side != h.heavy {
 		for row, key := range hot {
 			if key >= 0 && !keys.Unmatchable(row) {
 				d.destinations[row] = nodes + everywhere
@@ -168,14 +177,14 @@ func (s shuffling) spread(d *dispatcher, keys joinstate.Keys, hot []int32) {
 		}
 		return
 	}
-	turns := make([]int32, len(s.hot.dealt))
+	turns := make([]int32, len(h.dealt))
 	for _, key := range hot {
 		if key >= 0 {
 			turns[key]++
 		}
 	}
 	for key, rows := range turns {
-		turns[key] = int32((s.hot.dealt[key].Add(int64(rows)) - int64(rows) + int64(d.x.Self)) % int64(nodes))
+		turns[key] = int32((h.dealt[key].Add(int64(rows)) - int64(rows) + int64(d.x.Self)) % int64(nodes))
 	}
 	for row, key := range hot {
 		if key >= 0 {

@@ -14,13 +14,15 @@ import (
 // In the first round every node sends the others a filter of its right keys, and
 // gets back the distinct left keys that pass it. In the second it returns the
 // right rows that truly have those keys. Both rounds read the cache, not storage.
-func (j *joining) twoRound() error {
-	x, right := j.x, j.cached[strategy.Right]
-	filters, err := j.tradeRightFilters()
+//
+// Here "right" is the fetched side, which for an inner join may be either input.
+func (j *joining) twoRound(fetched int) error {
+	x, right := j.x, j.cached[fetched]
+	filters, err := j.tradeRightFilters(fetched)
 	if err != nil {
 		return err
 	}
-	suspects, err := j.tradeSuspects(filters)
+	suspects, err := j.tradeSuspects(fetched, filters)
 	if err != nil {
 		return err
 	}
@@ -36,21 +38,21 @@ func (j *joining) twoRound() error {
 			return err
 		}
 	}
-	keys := positions(right.columns, strategy.KeyColumns(j.node.Join, strategy.Right))
-	j.cached[strategy.Right], err = x.move(j.node, x.drain(right), strategy.Placement{}, toAskers(tables, keys))
+	keys := positions(right.columns, strategy.KeyColumns(j.node.Join, fetched))
+	j.cached[fetched], err = x.move(j.node, x.drain(right), strategy.Placement{}, toAskers(tables, keys))
 	return err
 }
 
 // tradeRightFilters returns each node's filter, or nil where the filters would
 // be larger than all the left keys that they could hold back.
-func (j *joining) tradeRightFilters() ([]*joinstate.Filter, error) {
-	x, join, right := j.x, j.node.Join, j.cached[strategy.Right]
+func (j *joining) tradeRightFilters(fetched int) ([]*joinstate.Filter, error) {
+	x, join, right := j.x, j.node.Join, j.cached[fetched]
 	const filterBytesPerKey = 1.5
-	if right.size().Rows*filterBytesPerKey > j.cached[strategy.Left].size().Rows*strategy.KeyBytes*float64(len(join.Keys)) {
+	if right.size().Rows*filterBytesPerKey > j.cached[1-fetched].size().Rows*strategy.KeyBytes*float64(len(join.Keys)) {
 		return nil, nil
 	}
 	right.filters, right.counts, right.offerRows = nil, nil, false
-	offered := offerFilters(j.node, right, strategy.Right)
+	offered := offerFilters(j.node, right, fetched)
 	f := offered[len(offered)-1].keyFilter
 	right.filters, j.filters = []*keyFilter{f}, append(j.filters, f)
 	if err := x.census(j.node, right); err != nil {
@@ -77,9 +79,9 @@ func (j *joining) tradeRightFilters() ([]*joinstate.Filter, error) {
 }
 
 // tradeSuspects returns the keys that each node asks this one for.
-func (j *joining) tradeSuspects(filters []*joinstate.Filter) ([]*side, error) {
-	x, join, left := j.x, j.node.Join, j.cached[strategy.Left]
-	keys := positions(left.columns, strategy.KeyColumns(join, strategy.Left))
+func (j *joining) tradeSuspects(fetched int, filters []*joinstate.Filter) ([]*side, error) {
+	x, join, left := j.x, j.node.Join, j.cached[1-fetched]
+	keys := positions(left.columns, strategy.KeyColumns(join, 1-fetched))
 	columns := strategy.Pick(left.columns, keys)
 	distinct, hold := joinstate.NewGroups(plan.Types(columns), float64(left.rows.Rows())), x.Memory.Hold()
 	defer hold.Release()
@@ -95,7 +97,7 @@ func (j *joining) tradeSuspects(filters []*joinstate.Filter) ([]*side, error) {
 	for from := range suspects {
 		suspects[from] = x.newSide(columns, strategy.Placement{})
 	}
-	placedBy := j.cached[strategy.Right].placement.Within(strategy.KeyColumns(join, strategy.Right))
+	placedBy := j.cached[fetched].placement.Within(strategy.KeyColumns(join, fetched))
 	return suspects, x.route(j.node, x.ofBatch(columns, strategy.Placement{}, distinct.Keys), routing{
 		newRouter: x.toHolders(filters, placedBy), stayed: suspects[x.Self].rows.Add,
 		arrived: func(from int, batch *vector.Batch) error { return suspects[from].rows.Keep(0, batch) },

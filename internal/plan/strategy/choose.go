@@ -153,8 +153,10 @@ func candidates(join *plan.Join, sides [2]Side, nodes float64, asked plan.Strate
 		}
 	}
 	options = append(options, both)
-	if join.Kind != plan.Full && (asked == plan.TwoRound || asked == plan.Auto || asked == "") {
-		options = append(options, twoRound(join, sides, nodes))
+	for _, fetched := range [...]int{Right, Left} {
+		if Copyable(join.Kind, fetched) && (asked == plan.TwoRound || asked == plan.Auto || asked == "") {
+			options = append(options, twoRound(join, sides, fetched, nodes))
+		}
 	}
 	return options
 }
@@ -162,25 +164,24 @@ func candidates(join *plan.Join, sides [2]Side, nodes float64, asked plan.Strate
 // KeyBytes is the assumed size of one key column on the wire.
 const KeyBytes = 6
 
-func twoRound(join *plan.Join, sides [2]Side, nodes float64) Decision {
+func twoRound(join *plan.Join, sides [2]Side, fetched int, nodes float64) Decision {
 	// Its extra rounds and tables must be repaid, so it has to win clearly.
 	const overhead = 2
-	left, right := sides[Left], sides[Right]
+	left, right := sides[1-fetched], sides[fetched]
 	asks := left.Rows * KeyBytes * float64(len(join.Keys)) * (nodes - 1)
-	if right.Placement.Within(KeyColumns(join, Right)) != nil {
+	if right.Placement.Within(KeyColumns(join, fetched)) != nil {
 		asks /= nodes
 	}
 	answers := right.Bytes * min(left.Rows/max(right.Rows, 1), nodes-1)
-	return Decision{
-		Strategy: plan.TwoRound, Moves: [2]Move{Stay, Fetch}, Bytes: overhead*(asks+answers) + SmallBytes,
-		Reason: "left rows stay and fetch their matches",
-	}
+	d := Decision{Strategy: plan.TwoRound, Bytes: overhead*(asks+answers) + SmallBytes}
+	d.Moves[fetched], d.Reason = Fetch, sideNames[1-fetched]+" rows stay and fetch their matches"
+	return d
 }
 
 // Output returns where a join's result is.
 func (d Decision) Output(join *plan.Join, left, right Placement) Placement {
 	placements, keys := [2]Placement{left, right}, [2][]expr.ColumnID{KeyColumns(join, Left), KeyColumns(join, Right)}
-	home := vector.Bit(d.Moves[Left] == Copy)
+	home := vector.Bit(d.Moves[Left] == Copy || d.Moves[Left] == Fetch)
 	placement := placements[home]
 	if d.Moves[home] == Route {
 		placement = By(Pick(keys[home], d.By))
