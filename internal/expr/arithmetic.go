@@ -13,15 +13,15 @@ func arithmeticFunctions() []function {
 	for name, operation := range map[string]exactOperation{"+": scalar.Int128.Add, "-": scalar.Int128.Sub, "*": scalar.Int128.Mul} {
 		run := exactKernel(operation)
 		table = append(table,
-			checked(name, "int int -> int", run).failing(intOverflows),
+			checked(name, "int int", run).bound(bindInts),
 			checked(name, "decimal decimal", run).bound(bindDecimal).failing(decimalOverflows),
 			checked(name, "double double", floatKernel).bound(bindFloat))
 	}
 	return append(table,
-		checked("/,div", "int int -> int", divideInts).failing(divisorFails),
+		checked("/,div", "int int", divideInts).bound(bindInts).failing(divisorFails),
 		macro("/", "decimal decimal", bindFloat),
 		checked("/", "double double", floatKernel).bound(bindFloat).failing(floatDivisionFails),
-		checked("%,mod", "int int -> int", divideInts).failing(divisorFails),
+		checked("%,mod", "int int", divideInts).bound(bindInts).failing(divisorFails),
 		checked("%,mod", "decimal decimal", decimalRemainder).bound(bindDecimal).failing(divisorFails),
 		checked("%,mod", "double double -> double", floats(func(c *call) float64 {
 			if c.float(1) == 0 {
@@ -30,7 +30,7 @@ func arithmeticFunctions() []function {
 			return math.Mod(c.float(0), c.float(1))
 		})).failing(divisorFails),
 
-		macro("-", "int", func(_ string, args []*Expr) (*Expr, error) { return Call("-", Int(0), args[0]) }),
+		macro("-", "int", func(_ string, args []*Expr) (*Expr, error) { return Call("-", Literal(args[0].Type, vector.Value{}), args[0]) }),
 		safe("-", "decimal", exacts(func(c *call) (scalar.Int128, bool) { return c.decimal(0).Neg(), true })).bound(bindSameType),
 		safe("-", "double", floats(func(c *call) float64 { return -c.float(0) })).bound(bindSameType),
 		macro("+", "int", firstArg), macro("+", "decimal", firstArg), macro("+", "double", firstArg),
@@ -78,14 +78,15 @@ func bindFloat(name string, args []*Expr) (*Expr, error) {
 	return Cast(build(name, double, build(CastTo, double, args[0]), build(CastTo, double, args[1])), t)
 }
 
-func intOverflows(e *Expr) bool {
-	return !every(e.Args, func(arg *Expr) bool { return arg.Type.Bits < 64 || arg.isValue() && scalar.FitsInt(arg.Value.Int, 32) })
+// bindInts gives a result as wide as the wider argument.
+func bindInts(name string, args []*Expr) (*Expr, error) {
+	return build(name, vector.Type{Kind: vector.Int, Bits: max(args[0].Type.Bits, args[1].Type.Bits)}, args...), nil
 }
 
 // decimalOverflows relies on bindDecimal leaving room for every result unless it runs out of digits.
 func decimalOverflows(e *Expr) bool { return e.Type.Precision == vector.MaxPrecision }
 
-// divisorFails counts -1 too, by which the least bigint does not divide.
+// divisorFails counts -1 too, by which the least integer of a type does not divide.
 func divisorFails(e *Expr) bool {
 	divisor := e.Args[1]
 	return !divisor.isValue() || divisor.Value.Int == -1 || divisor.Value.Int == 0 && divisor.Value.Float == 0
@@ -235,10 +236,10 @@ func allFinite(values []float64) bool {
 
 func divideInts(c *call) *vector.Vector {
 	out, a, b := c.start(), c.args[0], c.args[1]
-	remainder := c.expr.Func == "%" || c.expr.Func == "mod"
+	remainder, least := c.expr.Func == "%" || c.expr.Func == "mod", limitsOf(&c.expr.Type).Min
 	for i := range out.Ints {
 		x, y := a.Ints[i&a.mask], b.Ints[i&b.mask]
-		if y == 0 || y == -1 && x == math.MinInt64 && !remainder {
+		if y == 0 || y == -1 && x == least && !remainder {
 			if !out.IsNull(i) {
 				if y == 0 {
 					c.raise(errDivisionByZero)

@@ -13,7 +13,7 @@ const random = "random"
 
 func mathFunctions() []function {
 	table := []function{
-		checked("abs,@", "int -> int", absKernel).failing(intOverflows),
+		checked("abs,@", "int", absKernel).bound(bindSameType),
 		safe("abs,@", "decimal", absKernel).bound(bindSameType),
 		safe("abs,@", "double", mapFloats(math.Abs)).bound(bindSameType),
 		safe("sign", "int -> int", signKernel),
