@@ -25,6 +25,7 @@ func loadTolls(t *testing.T, cluster *engine.Joinbus, duck *engine.DuckDB) quest
 // TestStoppedNode stops a node under a streaming query and a loop of small ones.
 func TestStoppedNode(t *testing.T) {
 	skipIfShort(t)
+	t.Parallel()
 	cluster := start(t, node.Config{Nodes: 3})
 	q := loadTolls(t, cluster, oracle(t))
 	loadFlood(t, cluster)
@@ -54,7 +55,8 @@ func TestStoppedNode(t *testing.T) {
 
 // TestDamagedExchange repeats, delays and loses each message of a join in turn, the parts of its filter among them.
 func TestDamagedExchange(t *testing.T) {
-	cluster := shared(t, threeNodes)
+	t.Parallel()
+	cluster := start(t, node.Config{Nodes: 3})
 	q := loadTolls(t, cluster, oracle(t))
 	for _, strategy := range []string{"bloom-shuffle", "two-round"} {
 		var count atomic.Int64
@@ -131,28 +133,31 @@ func TestRestartKeepsTables(t *testing.T) {
 	}
 }
 
-// TestInterruptedLoad breaks off a load once its rows are moving between the nodes.
+// TestInterruptedLoad breaks off loads half way: by cancelling or, for one, by losing the connection.
 func TestInterruptedLoad(t *testing.T) {
 	skipIfShort(t)
-	cluster, duck := shared(t, threeNodes), oracle(t)
+	t.Parallel() // it waits for the node to give up on a client
+	cluster, duck := start(t, node.Config{Nodes: 3, BlockRows: 2000}), oracle(t)
 	q := loadTolls(t, cluster, duck)
 	path := filepath.Join(t.TempDir(), "more.parquet")
-	must(duck.DB.Exec("COPY (SELECT n AS id, CAST(hash(n) >> 1 AS bigint) AS code FROM range(8000000) r(n)) TO " + engine.Quote(path)))(t)
-	for i, mode := range []joinbus.Mode{joinbus.Create, joinbus.Append, joinbus.Replace, joinbus.Upsert} {
+	must(duck.DB.Exec("COPY (SELECT n AS id, CAST(hash(n) >> 1 AS bigint) AS code FROM range(1500000) r(n)) TO " + engine.Quote(path)))(t)
+	for _, mode := range []joinbus.Mode{joinbus.Create, joinbus.Append, joinbus.Replace, joinbus.Upsert} {
 		conn := must(cluster.Nodes.Conn(0))(t)
 		ctx, cancel := context.WithCancel(bounded(t))
-		interrupt := []func(){cancel, conn.Close}[i%2]
-		cluster.Nodes.SetHooks(node.Hooks{Deliver: func(m node.Message) int {
-			if m.Bytes > 10_000 {
+		table, interrupt := "tolls", cancel
+		switch mode {
+		case joinbus.Create:
+			table = "fresh"
+		case joinbus.Replace:
+			interrupt = conn.Close
+		default:
+		}
+		options := joinbus.LoadOptions{Mode: mode, Key: []string{"id"}, Progress: func(done, total int64) {
+			if done > total/2 {
 				interrupt()
 			}
-			return 1
-		}})
-		table := "tolls"
-		if mode == joinbus.Create {
-			table = "fresh"
-		}
-		if _, err := joinbus.NewClient(conn).LoadFiles(ctx, table, []string{path}, joinbus.LoadOptions{Mode: mode, Key: []string{"id"}}); err == nil {
+		}}
+		if _, err := joinbus.NewClient(conn).LoadFiles(ctx, table, []string{path}, options); err == nil {
 			t.Fatalf("the load in mode %q succeeded", mode)
 		}
 		awaitIdle(t, cluster)

@@ -59,7 +59,12 @@ func TestParquetFiles(t *testing.T) {
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			must(cluster.Client.LoadFiles(t.Context(), "sample", []string{path}, joinbus.LoadOptions{Mode: joinbus.Replace}))(t)
-			want, err := duck.Query(t.Context(), "FROM "+engine.Quote(path), script.Settings{})
+			source := "FROM " + engine.Quote(path)
+			if filepath.Base(path) == "int96_from_spark.parquet" {
+				// One value lies in the year 290000, where DuckDB's reader overflows.
+				source = "SELECT CASE WHEN year(a) < 0 THEN TIMESTAMP '290000-12-30 23:00:00' ELSE a END " + source
+			}
+			want, err := duck.Query(t.Context(), source, script.Settings{})
 			if err != nil {
 				t.Skipf("DuckDB cannot read it: %v", err)
 			}

@@ -56,6 +56,11 @@ func TestHotKeysInEveryKindOfJoin(t *testing.T) {
 		"SELECT count(*), sum(n) FROM b WHERE EXISTS (SELECT 1 FROM a WHERE" + on + ")",
 		"SELECT count(*), sum(n) FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE" + on + ")",
 		"SELECT count(*), sum(n) FROM b WHERE NOT EXISTS (SELECT 1 FROM a WHERE" + on + ")",
+		"SELECT count(*), sum(a.n), sum(b.n) FROM a LEFT JOIN b USING (k)",
+		"SELECT count(*), sum(a.n), sum(b.n) FROM a RIGHT JOIN b USING (k)",
+		"SELECT count(*), sum(a.n), sum(b.n) FROM a FULL JOIN b USING (k)",
+		// The same key is hot on both sides.
+		"SELECT count(*), sum(x.n), sum(y.n) FROM (SELECT * FROM a WHERE n < 4000) x FULL JOIN (SELECT * FROM a WHERE n % 25 = 0) y USING (k)",
 		"SELECT k IN (SELECT k FROM b), count(*) FROM a GROUP BY 1",
 		// A key that was spread is no longer on one node.
 		"SELECT a.k, count(*) FROM a JOIN b ON" + on + " GROUP BY a.k ORDER BY 2 DESC, 1 LIMIT 3",

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/internal/node"
 	"github.com/joinbus/joinbus/tests/internal/engine"
 	"github.com/joinbus/joinbus/tests/internal/script"
 )
@@ -73,10 +74,14 @@ func TestSlowClient(t *testing.T) {
 
 // TestAbandonedQuery ends a running query in each way that a client can, and expects the nodes to let go of it.
 func TestAbandonedQuery(t *testing.T) {
-	cluster := shared(t, threeNodes)
+	t.Parallel()
+	cluster := start(t, node.Config{Nodes: 3})
 	loadFlood(t, cluster)
 	for _, way := range []string{"cancel", "close", "vanish"} {
 		t.Run(way, func(t *testing.T) {
+			if way == "vanish" {
+				skipIfShort(t) // the node waits for a silent client
+			}
 			conn := must(cluster.Nodes.Conn(0))(t)
 			defer conn.Close()
 			ctx, cancel := context.WithCancel(t.Context())

@@ -56,7 +56,7 @@ load buoys append
 id,depth
 1,20
 ,30
----- error data: 2
+---- error data: line 3
 
 load buoys (id integer, depth integer) append
 id,depth

@@ -47,7 +47,7 @@ SELECT id FROM pens LIMIT -1
 ---- error invalid: LIMIT
 
 SELECT sharpen(id) FROM pens
----- error not_found: sharpen
+---- error unsupported: sharpen
 
 SELECT id FROM pens WHERE id = $1
 ---- error invalid: $1

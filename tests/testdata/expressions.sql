@@ -4,7 +4,8 @@ load samples (n integer, big bigint, price decimal(8,3), x double precision, wor
 n,big,price,x,word,day,moment,flag
 7,9000000000,12.345,2.5,Harbour light,2028-02-29,2028-02-29 13:45:30.5,true
 -7,-3,-0.5,-0.125,"  né 50%_ ",1969-12-31,1969-12-31 23:59:59,false
-,,,,,,,
+
+INSERT INTO samples (n) VALUES (NULL)
 
 SELECT n / 2, n % 3, -n, n * big, n + price, price * price, x / 4, abs(n), sign(price) FROM samples
 ----

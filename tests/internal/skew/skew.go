@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/joinbus/joinbus/tests/internal/engine"
 	"github.com/joinbus/joinbus/tests/internal/script"
@@ -40,8 +41,8 @@ func Load(ctx context.Context, into *engine.Joinbus, duck *engine.DuckDB, rows i
 }
 
 var (
-	received = regexp.MustCompile(`received[^\d\n]*([\d,/ ]+)`)
-	number   = regexp.MustCompile(`\d+`)
+	received = regexp.MustCompile(`rows by node: .*`)
+	number   = regexp.MustCompile(`[\d,]+`)
 )
 
 // Balance returns the rows that each node received in a shuffled join, and the largest count over the mean.
@@ -52,7 +53,7 @@ func Balance(ctx context.Context, j *engine.Joinbus, sql string, settings script
 	}
 	total := 0
 	for _, text := range number.FindAllString(received.FindString(plan), -1) {
-		count, _ := strconv.Atoi(text) // it is all digits
+		count, _ := strconv.Atoi(strings.ReplaceAll(text, ",", "")) // it is all digits
 		counts, total = append(counts, count), total+count
 	}
 	if total == 0 {
