@@ -21,6 +21,10 @@ func writeWhole(path string, otherwise io.Writer, write func(io.Writer) error) e
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err
+	case isFile(old, os.Stdout): // /dev/stdout may lead to a log that must not be replaced
+		return write(os.Stdout)
+	case isFile(old, os.Stderr):
+		return write(os.Stderr)
 	case !old.Mode().IsRegular(): // a device or a pipe must not be replaced
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
@@ -42,4 +46,9 @@ func writeWhole(path string, otherwise io.Writer, write func(io.Writer) error) e
 		return err
 	}
 	return os.Rename(draft.Name(), path)
+}
+
+func isFile(info fs.FileInfo, file *os.File) bool {
+	other, err := file.Stat()
+	return err == nil && os.SameFile(info, other)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 func main() {
 	ctx, signals := watchSignals()
 	root := newRoot(signals)
+	root.SetArgs(shieldComments(os.Args[1:]))
 	root.SetIn(interruptibleFile{ctx, os.Stdin})
 	root.SetOut(interruptibleFile{ctx, os.Stdout})
 	err := root.ExecuteContext(ctx)
@@ -55,6 +57,18 @@ JOINBUS_FALSE_POSITIVE_RATE.`,
 	})
 	root.AddCommand(newDemo(), newServe(), newLoad(), newSQL(signals), newStatus(), newRegister())
 	return root
+}
+
+var leadingComment = regexp.MustCompile(`^--([^=\n]*|[ \t-].*)\n`)
+
+// shieldComments keeps SQL that begins with a comment from being taken for a flag.
+func shieldComments(args []string) []string {
+	for i, arg := range args {
+		if leadingComment.MatchString(arg) {
+			args[i] = " " + arg
+		}
+	}
+	return args
 }
 
 func version() string {

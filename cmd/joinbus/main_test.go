@@ -137,18 +137,33 @@ func TestSQLOnFiles(t *testing.T) {
 		step{args: onFiles(join, "--format", "csv", "--nodes", "3", "--strategy", "shuffle", "--stats", "stats.json"), stdout: joinCSV},
 		step{args: onFiles("--format", "jsonl"), stdin: "\uFEFFINSERT INTO a VALUES (4, ';');\r\nSELECT name FROM a WHERE id = 4;\r\n",
 			stdout: `{"name":";"}` + "\n", stderr: "INSERT"},
-		step{args: onFiles(join, "--output", "out.parquet")},
+		step{args: onFiles("-- a = b\n"+join, "--output", "out.parquet")},
 		step{args: []string{"sql", "-t", "p=out.parquet", "--format", "csv", "SELECT * FROM p ORDER BY id"}, stdout: joinCSV},
 		step{args: []string{"sql", "-t", "s=-", "--format", "csv", "SELECT x FROM s"}, stdin: "x\n1\n", stdout: "x\n1\n"},
 		step{args: onFiles("SELECT 1 / (500000 - i) FROM generate_series(1, 500000) AS s(i)", "-o", "kept.csv"), status: 1, stderr: "zero"},
 		step{args: onFiles("SELECT 1; SELECT 2", "-o", "two.parquet"), status: 1, stderr: "one result"},
-		step{args: onFiles("--format", "csv"), stdin: "SELECT 'é' AS x;\nSELECT\n\t'é', nmae FROM a;\nSELECT 3", stdout: "x\né\n", status: 1,
-			stderr: "  line 3:  'é', nmae FROM a;\n                ^\n"},
+		step{args: onFiles("--format", "csv"), stdin: "SELECT 'é' AS x;\nSELECT\n\t'é', nope FROM a;\nSELECT 3", stdout: "x\né\n", status: 1,
+			stderr: "  line 3:  'é', nope FROM a;\n                ^\n"},
 	)
 	var stats joinbus.Stats
 	d.must(json.Unmarshal([]byte(d.read("stats.json")), &stats))
 	if stats.Rows != 3 || stats.BytesExchanged == 0 || d.read("kept.csv") != "old" {
 		t.Errorf("stats are %+v, and the failed output holds %q", stats, d.read("kept.csv"))
+	}
+}
+
+func TestOutputToStdoutKeepsALog(t *testing.T) {
+	d := newDesk(t)
+	d.write("log", "before\n")
+	log, err := os.OpenFile(filepath.Join(d.dir, "log"), os.O_WRONLY|os.O_APPEND, 0)
+	d.must(err)
+	defer log.Close()
+	d.must(os.Symlink("log", filepath.Join(d.dir, "stdout")))
+	cmd := d.command(onFiles(join, "--format", "csv", "--output", "stdout")...)
+	cmd.Stdout = log
+	d.must(cmd.Run())
+	if got := d.read("log"); got != "before\n"+joinCSV {
+		t.Errorf("the log holds %q", got)
 	}
 }
 

@@ -49,6 +49,15 @@ func TestLoadArrivesWhole(t *testing.T) {
 	}
 }
 
+func TestNodeAndClientInOneAccount(t *testing.T) {
+	client := NewClient(dial(t, newRig(t, testTiming).nats, "node"))
+	stats, err := client.Load(t.Context(), testLoad, producer(50_000, 20, commit))
+	must(t, err)
+	if rows, err := readAll(t.Context(), client, "select 50000 20", 20); err != nil || rows != 50_000 || stats.Rows != 50_000 {
+		t.Errorf("loaded %d rows, and read %d with %v", stats.Rows, rows, err)
+	}
+}
+
 func TestLoadOutlastsAPause(t *testing.T) {
 	timing := testTiming
 	timing.senderSilence = 700 * time.Millisecond
