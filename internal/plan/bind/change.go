@@ -102,20 +102,13 @@ func (b *binder) fieldValue(t plan.Table, index int, value *expr.Expr) *expr.Exp
 	return converted
 }
 
-// conform computes the table's fields from the values given for some, and enforces NOT NULL.
+// conform computes the table's fields from the values given for some. Storage enforces NOT NULL.
 func (b *binder) conform(t plan.Table, rows *plan.Node, given map[int]*expr.Expr) relation {
 	values := make([]*expr.Expr, len(t.Meta.Fields))
 	for i := range values {
 		values[i] = b.fieldValue(t, i, given[i])
 	}
 	rows, computed := b.compute(rows, values...)
-	for i, field := range t.Meta.Fields {
-		if values[i] = computed[i].Ref(); field.NotNull && !neverNull(rows, values[i]) {
-			message := fmt.Sprintf("column %q of table %q may not be NULL", field.Name, t.Name)
-			values[i] = b.call(expr.Case, b.call(expr.IsNull, values[i]), b.raise(expr.Text(message)), values[i])
-		}
-	}
-	rows, computed = b.compute(rows, values...)
 	r := relation{node: rows}
 	for i, c := range computed {
 		c.Name = t.Meta.Fields[i].Name
