@@ -68,6 +68,12 @@ func (c *Catalog) abandon(ctx context.Context, ids []WriteID, fenced bool) error
 // Commit makes a change visible, whole and at once. If other commits came
 // first, it applies the change after them, or fails with fault.Conflict.
 func (c *Catalog) Commit(ctx context.Context, change *Change) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	// From here a cancellation would leave the caller unsure of the outcome.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+	defer cancel()
 	a := applier{Change: change}
 	attempted, attemptedAt := false, uint64(0)
 	return c.update(ctx, func(ctx context.Context, s *Snapshot, next *directory, b *batch) (bool, error) {
@@ -93,12 +99,6 @@ func (c *Catalog) update(ctx context.Context, edit func(context.Context, *Snapsh
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	// From here a cancellation would leave the caller unsure of the outcome.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
-	defer cancel()
 	var doubt error
 	for attempt := 1; ; attempt++ {
 		s, err := c.Snapshot(ctx)

@@ -168,8 +168,8 @@ func TestSweepSparesWhatIsOrWillBeUsed(t *testing.T) {
 	c, sweeper := catalogtest.Open(t, store), catalogtest.Open(t, store.Store)
 	schema := schemaOf([]int{0}, vector.BigIntType, vector.BigIntType)
 	sweep := func() {
-		for hours := range time.Duration(2) {
-			must(t, sweeper.Sweep(t.Context(), catalogtest.Snapshot(t, sweeper), time.Now().Add(2*hours*time.Hour)))
+		for _, later := range []time.Duration{0, 2 * time.Hour} {
+			must(t, sweeper.Sweep(t.Context(), catalogtest.Snapshot(t, sweeper), time.Now().Add(later)))
 		}
 	}
 	commit(t, c, stage(t, c, catalog.Create, nil, schema, manyBlocks(300)...))

@@ -111,7 +111,7 @@ func (a *attempt) alter(ctx context.Context, statement sql.Statement) (*work, er
 	switch s := statement.(type) {
 	case *sql.DropTable:
 		w, err := a.edit(ctx, s.Table, catalog.Drop, nil)
-		if s.IfExists && notFound(err) {
+		if s.IfExists && failedWith(err, fault.NotFound) {
 			return nil, nil
 		}
 		return w, err
@@ -127,10 +127,11 @@ func (a *attempt) alter(ctx context.Context, statement sql.Statement) (*work, er
 		})
 	case *sql.AddColumn:
 		return a.edit(ctx, s.Table, catalog.Modify, func(c *catalog.Change) error {
-			if s.IfNotExists && unused(&c.Schema, s.Column.Name, -1) != nil {
-				return nil
+			err := declare(&c.Schema, s.Column)
+			if s.IfNotExists && failedWith(err, fault.Exists) {
+				err = nil
 			}
-			return declare(&c.Schema, s.Column)
+			return err
 		})
 	case *sql.RenameColumn:
 		return a.editField(ctx, s.Table, s.Column, s.To, func(field *catalog.Field) {

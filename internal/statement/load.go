@@ -38,7 +38,7 @@ func (a *attempt) named(ctx context.Context, name string) (*catalog.Table, error
 		return nil, err
 	}
 	t, err := snapshot.Find(ctx, name)
-	if notFound(err) {
+	if failedWith(err, fault.NotFound) {
 		return nil, catalog.CheckName("table", name)
 	}
 	return t, err
@@ -86,7 +86,7 @@ func extend(change *catalog.Change, load *protocol.Load) error {
 	for _, column := range load.Fields {
 		at, err := earlier.Find(column.Name)
 		switch {
-		case notFound(err):
+		case failedWith(err, fault.NotFound):
 			notNull := slices.Contains(load.NotNull, column.Name) && (change.Base == nil || change.Base.Rows == 0)
 			change.Schema.Add(catalog.Field{Name: column.Name, Type: column.Type, NotNull: notNull})
 		case err != nil:

@@ -63,7 +63,7 @@ func (r *Runner) repeat(ctx context.Context, request *protocol.Query, out *resul
 	for round := 1; ; round++ {
 		a := &attempt{Runner: r, request: request, result: out, pinned: map[string]*catalog.Table{}}
 		err := try(a)
-		if err == nil || fault.From(err).Code != fault.Conflict || out.rows > 0 || round == maxAttempts {
+		if !failedWith(err, fault.Conflict) || out.rows > 0 || round == maxAttempts {
 			return a.stats, err
 		}
 		select {
@@ -192,4 +192,4 @@ func writable(t *catalog.Table) error {
 	return nil
 }
 
-func notFound(err error) bool { return err != nil && fault.From(err).Code == fault.NotFound }
+func failedWith(err error, code fault.Code) bool { return err != nil && fault.From(err).Code == code }
