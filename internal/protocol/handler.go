@@ -88,6 +88,8 @@ type Stats struct {
 	BytesSpilled int64   `json:"bytes_spilled"`
 	// BytesExchanged counts every payload byte that one node sent another.
 	BytesExchanged int64 `json:"bytes_exchanged"`
+	// MessagesExchanged counts the messages that carried those bytes.
+	MessagesExchanged int64 `json:"messages_exchanged"`
 }
 
 // Status describes a cluster.

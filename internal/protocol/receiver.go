@@ -51,12 +51,12 @@ func (r *receiver) arrive(msg *nats.Msg) {
 	if kind == rowsFrame {
 		r.hold(msg.Reply)
 	}
+	if kind == endFrame || kind == errorFrame || noResponders(msg) {
+		_ = msg.Sub.Unsubscribe() // fails only if it has already ended
+	}
 	select {
 	case r.queue <- msg:
 	default: // the sender ignored the window, and take will find the gap
-	}
-	if kind == endFrame || kind == errorFrame || noResponders(msg) {
-		_ = msg.Sub.Unsubscribe() // fails only if it has already ended
 	}
 }
 
