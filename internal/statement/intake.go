@@ -17,7 +17,7 @@ import (
 // widen gives a field of the table a type that also holds incoming values, if
 // that keeps every stored value as it is and on its shard.
 func widen(field *catalog.Field, incoming vector.Type, t *catalog.Table, position int) {
-	wider, ok := store.Wider(field.Type, incoming)
+	wider, ok := vector.Wider(field.Type, incoming)
 	if !ok || wider.Equal(field.Type) {
 		return
 	}
@@ -142,7 +142,7 @@ func convertExactly(v *vector.Vector, to vector.Type) (*vector.Vector, bool) {
 	if err != nil {
 		return nil, false
 	}
-	wider, related := store.Wider(to, v.Type)
+	wider, related := vector.Wider(to, v.Type)
 	if related && wider.Equal(to) || to.Kind == vector.Float || to.Kind == vector.Text || v.Type.Kind == vector.Text {
 		return converted, true
 	}

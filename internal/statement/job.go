@@ -15,8 +15,11 @@ type Cluster interface {
 	Size() (nodes, shards int)
 	// Run calls Perform on every node, with ends in the coordinator's exec.Env, and
 	// returns their outcomes, the coordinator's first. If one fails, it cancels the others.
-	Run(ctx context.Context, job *Job, ends Ends) (outcomes []*Outcome, bytesExchanged int64, err error)
+	Run(ctx context.Context, job *Job, ends Ends) ([]*Outcome, Traffic, error)
 }
+
+// Traffic is what the nodes sent one another for a job.
+type Traffic struct{ Bytes, Messages int64 }
 
 // Ends are where rows enter and leave a job; see exec.Env.
 type Ends struct {

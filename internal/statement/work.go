@@ -125,7 +125,7 @@ func (a *attempt) execute(ctx context.Context, w *work) error {
 	if w.change == nil {
 		return a.dispatch(ctx, w)
 	}
-	w.Target = &store.Target{Write: w.change.Write.ID, Name: w.change.Name, Schema: w.change.Schema}
+	w.Target = &store.Target{Write: w.change.Write.ID, Name: w.change.Name, Schema: w.change.Schema, Base: draft(w.change).Revision}
 	err := a.dispatch(ctx, w)
 	if err == nil && !idle(w.change) {
 		err = a.catalog.Commit(ctx, w.change)
@@ -178,7 +178,7 @@ func (a *attempt) dispatch(ctx context.Context, w *work) error {
 	}
 	w.profiles = report.Profiles
 	a.stats.BlocksRead, a.stats.BlocksPruned, a.stats.RowsRead = report.BlocksRead, report.BlocksPruned, report.RowsRead
-	a.stats.BytesSpilled, a.stats.BytesExchanged = report.BytesSpilled, exchanged
+	a.stats.BytesSpilled, a.stats.BytesExchanged, a.stats.MessagesExchanged = report.BytesSpilled, exchanged.Bytes, exchanged.Messages
 	for i := 0; w.change != nil && i < len(outcomes) && err == nil; i++ {
 		c, staged := w.change, outcomes[i].Staged
 		c.Added, c.Retired = append(c.Added, staged.Added...), append(c.Retired, staged.Retired...)

@@ -180,7 +180,7 @@ func (s *Store) inspect(ctx context.Context, files []catalog.Source, schema *cat
 				schema.Add(catalog.Field{Name: p.name, Type: p.kind()})
 			case at >= stored:
 				var ok bool
-				if schema.Fields[at].Type, ok = Wider(schema.Fields[at].Type, p.kind()); !ok {
+				if schema.Fields[at].Type, ok = vector.Wider(schema.Fields[at].Type, p.kind()); !ok {
 					schema.Fields[at].Type = vector.TextType
 				}
 			}
@@ -197,7 +197,7 @@ func unite(schema *catalog.Schema, columns []vector.Field) error {
 			schema.Add(catalog.Field{Name: column.Name, Type: column.Type})
 			continue
 		}
-		wider, ok := Wider(schema.Fields[at].Type, column.Type)
+		wider, ok := vector.Wider(schema.Fields[at].Type, column.Type)
 		if !ok {
 			return fault.New(fault.Invalid, "column %q is %s here, but %s in an earlier file", column.Name, column.Type, schema.Fields[at].Type)
 		}

@@ -51,6 +51,11 @@ func (s *Store) Begin(ctx context.Context, access Access) (*Session, error) {
 		session.Close()
 		return nil, err
 	}
+	if target := access.Target; target != nil && session.tables[target.Base] != nil {
+		draft := *session.tables[target.Base]
+		draft.Schema = target.Schema
+		session.tables[target.Base] = &draft
+	}
 	return session, nil
 }
 

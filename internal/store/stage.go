@@ -24,6 +24,8 @@ type Target struct {
 	Write  catalog.WriteID
 	Name   string
 	Schema catalog.Schema
+	// Base is the revision that it changes, if any. The statement reads that with Schema too.
+	Base uint64
 }
 
 // Staged is one node's part of a catalog.Change.
