@@ -99,13 +99,25 @@ func (m *Model) describe(node *plan.Node, id expr.ColumnID, at int) Column {
 	}
 	column := m.Column(id, input)
 	column.Distinct = thinned(column.Distinct, input.Rows, node.Rows)
-	if join := node.Join; join != nil && (join.Kind == plan.Inner || join.Kind == plan.Semi) {
-		if other := partner(join, id); other != 0 {
-			// Looking only one level down keeps this linear in the depth of the plan.
-			column.Distinct, column.Nulls = min(column.Distinct, Holder(node, other).Rows), 0
-		}
+	if node.Join != nil {
+		m.adjustForJoin(&column, node, id)
 	}
 	return column
+}
+
+func (m *Model) adjustForJoin(column *Column, node *plan.Node, id expr.ColumnID) {
+	join := node.Join
+	var other Column
+	if otherID := partner(join, id); otherID != 0 {
+		other = m.Column(otherID, node.Inputs...)
+		if join.Kind == plan.Inner || join.Kind == plan.Semi {
+			column.Distinct, column.Nulls = min(column.Distinct, other.Distinct), 0
+		}
+	}
+	// A join's rows stay on the shards of its probe side.
+	if built := (Holder(node, id) == node.Inputs[0]) == join.BuildLeft; built {
+		column.Placed = other.Placed
+	}
 }
 
 // partner returns the column that a join's keys make equal to id, or 0.

@@ -101,16 +101,23 @@ func (m *Model) RankConditions(node *plan.Node, conditions []*expr.Expr) {
 	}
 	table := whole(node)
 	ranks := make(map[*expr.Expr]float64, len(conditions))
-	for i, condition := range conditions {
-		// The two ends of a range stay together, as the second finds its column at hand.
-		together := conditions[i : i+1]
-		if test, ok := TestOf(condition); ok {
-			together = slices.DeleteFunc(slices.Clone(conditions), func(other *expr.Expr) bool {
-				otherTest, _ := TestOf(other)
-				return otherTest.Column != test.Column
-			})
+	rank := func(together ...*expr.Expr) {
+		rejected := max(0.001, 1-m.Selectivity(together, table))
+		for _, condition := range together {
+			ranks[condition] = m.effort(condition, table) / rejected
 		}
-		ranks[condition] = m.effort(condition, table) / max(0.001, 1-m.Selectivity(together, table))
+	}
+	// The two ends of a range stay together, as the second finds its column at hand.
+	tests := map[expr.ColumnID][]*expr.Expr{}
+	for _, condition := range conditions {
+		if test, ok := TestOf(condition); ok {
+			tests[test.Column] = append(tests[test.Column], condition)
+		} else {
+			rank(condition)
+		}
+	}
+	for _, together := range tests {
+		rank(together...)
 	}
 	slices.SortStableFunc(conditions, func(a, b *expr.Expr) int { return cmp.Compare(ranks[a], ranks[b]) })
 }

@@ -17,9 +17,13 @@ const (
 	sortCost       = 30
 	sendCost       = 50
 	markCost       = 3 // to note that a build row has found a match
+	hashGroupCost  = 8
 	cachedLookup   = 2
 	uncachedLookup = 18
 )
+
+// fewGroups is about the most possible groups for which the executor addresses each directly.
+const fewGroups = 1024
 
 // lookupCost is the time to find a key in a hash table, which grows as the table leaves the caches.
 func lookupCost(entries float64) float64 {
@@ -42,7 +46,11 @@ func (m *Model) groupCost(input *plan.Node, ids []expr.ColumnID, rows, groups fl
 		return rows*(cachedLookup+1) + groups*insertColumn
 	}
 	sent := min(rows, groups*m.nodes) * (m.nodes - 1) / m.nodes
-	return rows*(lookupCost(4*groups)+1) + groups*insertCost + sent*sendCost
+	perRow := cachedLookup + 1.0
+	if m.Groups(input, ids) > fewGroups {
+		perRow = hashGroupCost + lookupCost(4*groups)
+	}
+	return rows*perRow + groups*insertCost + sent*sendCost
 }
 
 // avoidable returns the work in node that a key filter on one of its columns would save if it rejected every row.

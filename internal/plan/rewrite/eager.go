@@ -102,8 +102,10 @@ func (o *optimizer) splitAggregate(node, join *plan.Node, side int, keys []plan.
 		merged := result.Ref()
 		if c.Func != plan.CountRows {
 			c.Arg = before.plain(o, sourceOf(node, c.Arg)).Column
-		} else if pads(join, side) {
-			merged = call(result.Type, expr.Coalesce, merged, count(1))
+		}
+		if pads(join, side) && c.Func.Merge() == plan.SumCounts {
+			// A padded row is one row, and holds no value.
+			merged = call(result.Type, expr.Coalesce, merged, count(int64(vector.Bit(c.Func == plan.CountRows))))
 		}
 		partial.Columns, partial.Aggregate.Calls = append(partial.Columns, result), append(partial.Aggregate.Calls, c)
 		node.Aggregate.Calls[i] = plan.AggregateCall{Func: c.Func.Merge(), Arg: after.plain(o, merged).Column}

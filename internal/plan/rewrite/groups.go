@@ -34,7 +34,7 @@ func (o *optimizer) reduceGroups(node *plan.Node) *plan.Node {
 			aggregate.Calls = append(aggregate.Calls, plan.AggregateCall{Func: plan.AnyValue, Arg: key.ID})
 		}
 	}
-	aggregate.Groups, node.Columns = plan.IDs(keys), append(keys, results...)
+	aggregate.Groups, node.Columns = plan.IDs(keys), slices.Concat(keys, results)
 	return node
 }
 

@@ -41,9 +41,13 @@ func (o *optimizer) safeOn(conditions []*expr.Expr, set columnSet) (moved, stay 
 
 // movable picks the conditions on the given columns that may go below an operator which removes no rows.
 func (o *optimizer) movable(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
+	return o.movableIf(conditions, func(e *expr.Expr) bool { return readsOnly(e, set) })
+}
+
+func (o *optimizer) movableIf(conditions []*expr.Expr, fits func(*expr.Expr) bool) (moved, stay []*expr.Expr) {
 	stayed := false
 	return partition(o.safeFirst(conditions), func(e *expr.Expr) bool {
-		moves := readsOnly(e, set) && !e.Volatile() && !(stayed && o.canFail(e))
+		moves := fits(e) && !e.Volatile() && (!stayed || !o.canFail(e))
 		stayed = stayed || !moves
 		return moves
 	})

@@ -20,7 +20,7 @@ func mergeProjects(node *plan.Node) *plan.Node {
 		renames = renames && e.Func == ""
 	}
 	for i, e := range below.Project.Exprs {
-		if e.Func != "" && (uses[below.Columns[i].ID] > 1 || !(renames || copyable(e))) {
+		if e.Func != "" && (uses[below.Columns[i].ID] > 1 || (!renames && !copyable(e))) {
 			return node
 		}
 	}

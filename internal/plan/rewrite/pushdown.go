@@ -35,7 +35,7 @@ func (o *optimizer) push(node *plan.Node, d descent) *plan.Node {
 	case node.Union != nil:
 		return o.pushIntoUnion(node, d.conditions)
 	case node.Project != nil:
-		moved, stay = o.movable(d.conditions, func(id expr.ColumnID) bool { return copyable(node.Project.Exprs[cost.Position(node, id)]) })
+		moved, stay = o.movableIf(d.conditions, func(e *expr.Expr) bool { return inlines(e, node) })
 		moved = o.simplify(substituteAll(moved, node.Columns, node.Project.Exprs))
 		node.Inputs[0] = o.push(node.Inputs[0], descent{conditions: moved, above: slices.Concat(d.above, stay)})
 		return filter(node, stay)
@@ -52,6 +52,18 @@ func (o *optimizer) push(node *plan.Node, d descent) *plan.Node {
 	}
 	rewriteInputs(node, func(input *plan.Node) *plan.Node { return o.push(input, descent{conditions: moved}) })
 	return filter(node, o.safeFirst(stay))
+}
+
+// inlines reports whether a condition stays small, and means the same, with a Project's expressions in place of its columns.
+func inlines(condition *expr.Expr, node *plan.Node) bool {
+	computed := 0
+	return readsOnly(condition, func(id expr.ColumnID) bool {
+		e := node.Project.Exprs[cost.Position(node, id)]
+		if e.Func != "" {
+			computed++
+		}
+		return computed <= maxCopied && copyable(e)
+	})
 }
 
 func (o *optimizer) pushIntoUnion(node *plan.Node, conditions []*expr.Expr) *plan.Node {

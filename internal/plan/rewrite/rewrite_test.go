@@ -175,6 +175,20 @@ func TestLongChainsKeepTheirKeys(t *testing.T) {
 	}
 }
 
+func TestNestedSubqueriesDoNotDoubleACondition(t *testing.T) {
+	query := "SELECT day::float8 a FROM orders"
+	for range 40 {
+		query = "SELECT least(a, a) a FROM (" + query + ") t"
+	}
+	for _, node := range openShop(t).optimize(t, "SELECT 1 FROM ("+query+") t WHERE a > 1", Options{}).Nodes() {
+		for _, condition := range conditionsOf(node) {
+			if size := len(condition.String()); size > 10_000 {
+				t.Errorf("a condition grew to %d bytes", size)
+			}
+		}
+	}
+}
+
 func BenchmarkOptimize(b *testing.B) {
 	tables := openShop(b)
 	for name, query := range map[string]string{

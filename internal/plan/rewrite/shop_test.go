@@ -5,12 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/joinbus/joinbus/catalog"
-	"github.com/joinbus/joinbus/catalog/kvstore"
+	"github.com/joinbus/joinbus/catalog/catalogtest"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/bind"
 	"github.com/joinbus/joinbus/internal/sql"
@@ -44,7 +40,7 @@ func text(name string, values int) field {
 type shop map[string]*catalog.Table
 
 func openShop(t testing.TB) shop {
-	tables, cat := shop{}, openCatalog(t)
+	tables, cat := shop{}, catalogtest.Open(t, catalogtest.KV(t))
 	serial := func(row int) int { return row }
 	below := func(name string, limit int) field {
 		return number(name, func(row int) int { return rand.New(rand.NewPCG(uint64(row), uint64(limit))).IntN(limit) })
@@ -59,13 +55,11 @@ func openShop(t testing.TB) shop {
 			}
 			batch.Columns = append(batch.Columns, column)
 		}
-		meter, write := catalog.NewMeter(&schema), must(cat.Snapshot(t.Context())).BeginWrite()
+		meter, write := catalog.NewMeter(&schema), catalogtest.Snapshot(t, cat).BeginWrite()
 		block := meter.Measure(catalog.BlockID{Write: write.ID}, batch, 1)
 		change := &catalog.Change{Write: write, Name: name, Schema: schema, Shards: 1, Added: []catalog.Block{block}, Sketches: must(meter.Sketches())}
-		if err := cat.Commit(t.Context(), change); err != nil {
-			t.Fatal(err)
-		}
-		tables[name] = must(must(cat.Snapshot(t.Context())).Find(t.Context(), name))
+		catalogtest.Must(t, cat.Commit(t.Context(), change))
+		tables[name] = catalogtest.Table(t, cat, name)
 	}
 	add("regions", 20, number("region_id", serial), text("area", 20))
 	add("customers", 1000, number("customer_id", serial), below("region", 20), text("name", 1000), text("tier", 4))
@@ -82,17 +76,6 @@ func openShop(t testing.TB) shop {
 	add("stock", 4000, number("stock_product", func(row int) int { return row / 2 }),
 		number("stock_depot", func(row int) int { return (row/2 + row%2) % 100 }), below("held", 500))
 	return tables
-}
-
-func openCatalog(t testing.TB) *catalog.Catalog {
-	s := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}))
-	s.Start()
-	t.Cleanup(s.Shutdown)
-	conn := must(nats.Connect("", nats.InProcessServer(s)))
-	t.Cleanup(conn.Close)
-	js := must(jetstream.New(conn))
-	must(js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "shop", Storage: jetstream.MemoryStorage}))
-	return must(catalog.Open(t.Context(), must(kvstore.Open(t.Context(), js, "shop"))))
 }
 
 func (s shop) bind(query string) *plan.Query {

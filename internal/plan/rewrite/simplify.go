@@ -50,9 +50,13 @@ func (o *optimizer) factor(or *expr.Expr) []*expr.Expr {
 	return o.simplify(append(common, expr.AnyOf(branches...)))
 }
 
+// maxCompared bounds the searches for equal conditions, which would otherwise take
+// the square of their number. Missing one only means that it is tested twice, or later.
+const maxCompared = 256
+
 // holds reports whether a list has a condition, perhaps as an equality written the other way round.
 func holds(list []*expr.Expr, e *expr.Expr) bool {
-	return slices.ContainsFunc(list, func(other *expr.Expr) bool {
+	return slices.ContainsFunc(list[:min(len(list), maxCompared)], func(other *expr.Expr) bool {
 		return other.Same(e) || (e.Func == expr.Equal && other.Func == expr.Equal && e.Args[0].Same(other.Args[1]) && e.Args[1].Same(other.Args[0]))
 	})
 }

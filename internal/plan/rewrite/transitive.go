@@ -54,6 +54,9 @@ func (o *optimizer) transitive(conditions []*expr.Expr) []*expr.Expr {
 			continue
 		}
 		for _, member := range equal[at] {
+			if member.ID == test.Column || len(derived) == maxCompared {
+				continue
+			}
 			copied := substitute(condition, []plan.Column{{ID: test.Column}}, []*expr.Expr{member.Ref()})
 			if !holds(conditions, copied) && !holds(derived, copied) {
 				derived = append(derived, copied)
