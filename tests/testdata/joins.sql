@@ -214,6 +214,16 @@ leith | 1 | 0 | NULL
 oban | 4 | 4 | 99
 wick | 1 | 0 | NULL
 
+-- Counting may start below the join, and a group of padded rows still counts 0.
+SELECT count(*), count(km), count(t.boat) FROM crew c LEFT JOIN trips t ON t.km > 100 * c.id
+----
+6 | 0 | 0
+
+SELECT c.id % 2, count(*), count(n) FROM crew c LEFT JOIN (SELECT n, n % 2 * 2 + 1 AS id FROM generate_series(1, 4000) g(n)) g USING (id) GROUP BY 1
+----
+0 | 3 | 0
+1 | 4001 | 4000
+
 -- Empty sides.
 SELECT port, note FROM boats JOIN nobody USING (boat)
 ----

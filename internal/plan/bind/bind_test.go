@@ -34,7 +34,7 @@ func lookUp(name sql.Name) (plan.Table, error) {
 		meta.Fields = append(meta.Fields, catalog.Field{Name: field.Name, Type: field.Type, NotNull: j == 0})
 	}
 	meta.Fields[0].Aliases = []string{"serial"}
-	return plan.Table{Name: meta.Name, Key: meta.Key, Meta: meta}, err
+	return plan.Table{Name: meta.Name, ID: meta.Name, Key: meta.Key, Meta: meta}, err
 }
 
 func bindText(text string) (q *plan.Query, err error) {

@@ -228,8 +228,6 @@ func (b *binder) upsert(t plan.Table, rows relation) *plan.Node {
 		return each(t.Key, func(field int) plan.Column { return r.columns[field].Column })
 	}
 	rows.node = b.share(b.keep(rows.node, plain(rows.columns)))
-	stored, address := b.scanWithAddress(t)
-	replaced := b.join(plan.Semi, stored.node, rows.node, b.nullSafeEqual(keyOf(stored), keyOf(rows))...)
 
 	count := b.measure(plan.CountRows, plan.Column{})
 	repeated := b.filter(b.aggregate(rows.node, keyOf(rows), count), b.call(expr.Greater, count.result.Ref(), expr.Int(1)))
@@ -238,6 +236,11 @@ func (b *binder) upsert(t plan.Table, rows relation) *plan.Node {
 		message = append(message, expr.Text(" "+c.Name+"="), b.call(expr.Coalesce, b.cast(c.Ref(), vector.TextType), expr.Text("NULL")))
 	}
 	refusal := b.project(repeated, b.counts(), []*expr.Expr{b.cast(b.raise(message...), vector.BigIntType)})
+	if t.ID == "" { // the load creates the table
+		return b.union(refusal, b.write(t, rows))
+	}
+	stored, address := b.scanWithAddress(t)
+	replaced := b.join(plan.Semi, stored.node, rows.node, b.nullSafeEqual(keyOf(stored), keyOf(rows))...)
 	return b.union(refusal, b.uncounted(b.delete(t, replaced, address)), b.write(t, rows))
 }
 
