@@ -171,7 +171,7 @@ func run(ctx context.Context, n *Node, text string) error {
 			return errors.New("an outcome is wrong or out of place")
 		}
 	}
-	if len(outcomes) != nodes || bytes < int64((nodes-1)*len(text)) || nodes == 1 && bytes != 0 {
+	if len(outcomes) != nodes || (bytes > 0) != (nodes > 1) {
 		return errors.New("outcomes or bytes are missing")
 	}
 	return nil

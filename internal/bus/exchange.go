@@ -28,8 +28,6 @@ const (
 	lingerTicks = 60
 )
 
-const maxChunk = 512 << 10
-
 // ExchangeConfig describes one node's end of the exchange.
 type ExchangeConfig struct {
 	Conn   *nats.Conn

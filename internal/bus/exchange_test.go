@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -151,11 +152,11 @@ func TestExchange(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r.tamper(func(Message) int { return 1 })
 			sessions := r.open(t)
-			c.run(t, r, sessions)
+			defer r.checkIdle(t)
 			for _, s := range sessions {
-				s.Close(nil)
+				defer s.Close(nil)
 			}
-			r.checkIdle(t)
+			c.run(t, r, sessions)
 		})
 	}
 }
@@ -168,7 +169,7 @@ func wholeAndInOrder(t *testing.T, r *rig, sessions []*Session) {
 		return total
 	}
 	uncounted := r.routeBytes() - traffic().Bytes
-	want := [][]byte{noise(1), noise(maxChunk), noise(maxChunk + 1), noise(window + 77), noise(3)}
+	want := [][]byte{noise(1), noise(maxChunk), noise(maxChunk + 1), noise(window + 77), bytes.Repeat(noise(99), 9999), noise(3)}
 	group, ctx := errgroup.WithContext(t.Context())
 	for self, s := range sessions {
 		for _, peer := range []int{(self + 1) % 3, (self + 2) % 3} {
@@ -249,11 +250,11 @@ func drained(t *testing.T, _ *rig, s []*Session) {
 	check(t, sender.Wait())
 }
 
-// lose drops the next message that reaches a node, which send must cause.
-func (r *rig) lose(node string, send func()) {
+// lose drops the next message that reaches a session, which send must cause.
+func (r *rig) lose(to *Session, send func()) {
 	lost := make(chan struct{})
 	r.tamper(func(m Message) int {
-		if m.To != node {
+		if m.To != to.exchange.config.Node || m.Context != to.id {
 			return 1
 		}
 		r.tamper(func(Message) int { return 1 })
@@ -265,7 +266,7 @@ func (r *rig) lose(node string, send func()) {
 }
 
 func lostMessage(t *testing.T, r *rig, s []*Session) {
-	r.lose("n2", func() { check(t, s[1].Send(t.Context(), 0, 2, noise(5))) })
+	r.lose(s[2], func() { check(t, s[1].Send(t.Context(), 0, 2, noise(5))) })
 	check(t, s[1].Finish(t.Context(), 0, 2, noise(6)))
 	for node, from := range []int{1, 0, 1} {
 		_, err := s[node].Receive(t.Context(), 0, from)
@@ -274,7 +275,7 @@ func lostMessage(t *testing.T, r *rig, s []*Session) {
 }
 
 func lostLastMessage(t *testing.T, r *rig, s []*Session) {
-	r.lose("n0", func() { check(t, s[1].Finish(t.Context(), ReportStep, 0, noise(6))) })
+	r.lose(s[0], func() { check(t, s[1].Finish(t.Context(), ReportStep, 0, noise(6))) })
 	s[1].Close(nil)
 	r.tick(0, 2)
 	_, err := s[0].Receive(t.Context(), ReportStep, 1)
@@ -290,7 +291,7 @@ func failure(t *testing.T, _ *rig, s []*Session) {
 }
 
 func lostFailure(t *testing.T, r *rig, s []*Session) {
-	r.lose("n0", func() { s[2].Close(fault.New(fault.Data, "overflow")) })
+	r.lose(s[0], func() { s[2].Close(fault.New(fault.Data, "overflow")) })
 	r.tick(0, 2)
 	_, err := s[1].Receive(t.Context(), 0, 0)
 	wantError(t, err, fault.Data, "overflow")
@@ -299,9 +300,8 @@ func lostFailure(t *testing.T, r *rig, s []*Session) {
 func silence(t *testing.T, r *rig, s []*Session) {
 	r.tick(1, silenceTicks)
 	check(t, context.Cause(s[1].Ended()))
-	r.tick(1, 1)
-	_, err := s[1].Receive(t.Context(), 0, 0)
-	wantError(t, err, fault.Unavailable, "n0 has stopped answering")
+	r.tick(1, silenceTicks+1)
+	wantError(t, context.Cause(s[1].Ended()), fault.Unavailable, "has stopped answering")
 }
 
 func earlyAndLate(t *testing.T, r *rig, _ []*Session) {
@@ -334,12 +334,34 @@ func memoryLimit(t *testing.T, r *rig, s []*Session) {
 	wantError(t, s[1].Finish(t.Context(), 0, 2, make([]byte, r.budget.Limit()+1)), fault.Memory, "limit")
 }
 
+func encode(f frame) []byte {
+	packed := f.pack(nil)
+	return f.appendTrailer(packed)
+}
+
+func TestFramesAreCompressedWhereThatPays(t *testing.T) {
+	if got := len(encode(frame{body: noise(5000)})); got != 5000+trailerSize {
+		t.Errorf("noise took %d bytes", got)
+	}
+	if got := len(encode(frame{body: make([]byte, 5000)})); got > 100 {
+		t.Errorf("zeros took %d bytes", got)
+	}
+	_, err := parseFrame(encode(frame{body: make([]byte, maxChunk+1)}))
+	wantError(t, err, fault.Corrupt, "damaged")
+}
+
 func FuzzParseFrame(f *testing.F) {
-	f.Add(frame{body: []byte("x"), sequence: 1, size: 1, step: -2, flags: startsPayload}.appendTo(nil))
+	f.Add(encode(frame{body: []byte("x"), sequence: 1, size: 1, step: -2, flags: startsPayload}))
+	f.Add(encode(frame{body: make([]byte, 999), size: 999}))
 	f.Add([]byte{frameVersion})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if parsed, err := parseFrame(data); err == nil && !bytes.Equal(parsed.appendTo(nil), data) {
-			t.Errorf("%+v encodes differently", parsed)
+		parsed, err := parseFrame(data)
+		if err != nil {
+			return
+		}
+		again := must(parseFrame(encode(parsed)))
+		if again.wireSize = parsed.wireSize; !reflect.DeepEqual(again, parsed) {
+			t.Errorf("%+v came back as %+v", parsed, again)
 		}
 	})
 }

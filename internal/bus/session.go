@@ -67,8 +67,8 @@ func (t *Traffic) Add(other Traffic) {
 
 type counter struct{ bytes, messages atomic.Int64 }
 
-func (c *counter) count(f frame) {
-	c.bytes.Add(int64(len(f.body) + trailerSize))
+func (c *counter) count(bytes int) {
+	c.bytes.Add(int64(bytes))
 	c.messages.Add(1)
 }
 
@@ -131,11 +131,12 @@ var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // publish does not wait for the server. It must be called without the session's lock.
 func (s *Session) publish(l *link, f frame) {
 	buffer := frameBuffers.Get().(*[]byte)
+	*buffer = f.pack(*buffer)
 	l.publishing.Lock()
 	l.sent++
 	f.sequence = l.sent
-	l.out.count(f)
-	*buffer = f.appendTo((*buffer)[:0])
+	*buffer = f.appendTrailer(*buffer)
+	l.out.count(len(*buffer))
 	err := s.exchange.config.Conn.Publish(l.subject, *buffer)
 	l.publishing.Unlock()
 	frameBuffers.Put(buffer)
@@ -180,7 +181,7 @@ func (s *Session) accept(l *link, f frame) (grant int, err error) {
 	if f.sequence <= l.received {
 		return 0, nil
 	}
-	l.in.count(f)
+	l.in.count(f.wireSize)
 	if f.kind == endFrame && len(f.body) > 0 {
 		l.gone = true
 		cause := new(fault.Error)
