@@ -161,7 +161,7 @@ func awaitContexts(t *testing.T, nodes []*Node, want int) {
 }
 
 func run(ctx context.Context, n *Node, text string) error {
-	outcomes, bytes, err := n.Run(ctx, script(text), statement.Ends{})
+	outcomes, traffic, err := n.Run(ctx, script(text), statement.Ends{})
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func run(ctx context.Context, n *Node, text string) error {
 			return errors.New("an outcome is wrong or out of place")
 		}
 	}
-	if len(outcomes) != nodes || (bytes > 0) != (nodes > 1) {
+	if len(outcomes) != nodes || (traffic.Bytes > 0) != (nodes > 1) {
 		return errors.New("outcomes or bytes are missing")
 	}
 	return nil

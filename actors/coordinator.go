@@ -28,9 +28,9 @@ type report struct {
 }
 
 // Run implements statement.Cluster.
-func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends) ([]*statement.Outcome, int64, error) {
+func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends) ([]*statement.Outcome, statement.Traffic, error) {
 	if err := n.enter(); err != nil {
-		return nil, 0, err
+		return nil, statement.Traffic{}, err
 	}
 	if ends.Inbound == nil { // a load lasts as long as its client has rows
 		var cancel context.CancelFunc
@@ -41,12 +41,12 @@ func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends)
 	t := n.newTree(ctx)
 	defer t.release()
 	if err := n.admission.admit(t.ctx); err != nil {
-		return nil, 0, err
+		return nil, statement.Traffic{}, err
 	}
 	defer n.admission.leave()
 	nodes, err := n.participants()
 	if err != nil {
-		return nil, 0, err
+		return nil, statement.Traffic{}, err
 	}
 	if len(nodes) > 1 {
 		t.join(n.config.Exchange.Start(nuid.Next(), nodes))
@@ -56,11 +56,10 @@ func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends)
 		reports: make([]report, len(nodes)),
 	}
 	if err := t.run(c); err != nil {
-		return nil, 0, err
+		return nil, statement.Traffic{}, err
 	}
 	outcomes, traffic := c.total()
-	n.config.Logger.Debug("job done", "bytes_exchanged", traffic.Bytes, "messages", traffic.Messages)
-	return outcomes, traffic.Bytes, nil
+	return outcomes, statement.Traffic(traffic), nil
 }
 
 // participants lists the ring's nodes from this one on.

@@ -17,6 +17,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/joinbus/joinbus/internal/election"
 )
 
 const (
@@ -58,25 +60,10 @@ func Open(ctx context.Context, js jetstream.JetStream, bucket string) (*Store, e
 
 // persist repeats an idempotent request while the bucket has no leader.
 func persist(ctx context.Context, request func(context.Context) error) error {
-	for start := time.Now(); ; {
-		attempt, cancel := context.WithTimeout(ctx, attemptTimeout+time.Since(start))
-		err := request(attempt)
-		cancel()
-		var refusal *jetstream.APIError
-		passing := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) ||
-			errors.Is(err, jetstream.ErrNoStreamResponse) || errors.As(err, &refusal) && refusal.ErrorCode == clusterNotAvailable
-		if !passing || time.Since(start) > patience {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return election.Outlast(ctx, attemptTimeout, request)
 }
-
-const clusterNotAvailable jetstream.ErrorCode = 10008
 
 // read asks the bucket's leader for a key. KeyValue.Get may be answered by a follower that is behind.
 func (s *Store) read(ctx context.Context, key string) (value []byte, revision uint64, err error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/joinstate"
 	"github.com/joinbus/joinbus/subjects"
@@ -79,7 +80,7 @@ func OpenExchange(ctx context.Context, config ExchangeConfig) (*Exchange, error)
 		config: config, js: js, chunk: min(maxChunk, int(config.Conn.MaxPayload())-trailerSize),
 		open: map[string]*Session{}, ended: map[string]*Session{}, heard: map[string]int64{},
 	}
-	if err := Persist(ctx, x.createStream); err != nil {
+	if err := election.Await(ctx, x.createStream); err != nil {
 		return nil, fmt.Errorf("create the exchange stream of %s: %w", config.Node, err)
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -126,7 +127,7 @@ func (x *Exchange) createStream(ctx context.Context) error {
 // Reach waits until this node's messages get to another's stream. Until the
 // servers have told each other of that stream, they would vanish.
 func (x *Exchange) Reach(ctx context.Context, node string) error {
-	return Persist(ctx, func(ctx context.Context) error {
+	return election.Await(ctx, func(ctx context.Context) error {
 		_, err := x.js.Publish(ctx, subjects.Exchange(node, "reach", x.config.Node), nil, jetstream.WithRetryAttempts(0))
 		return err
 	})

@@ -3,13 +3,9 @@
 package bus
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Account is a NATS account of the embedded servers.
@@ -46,41 +42,4 @@ type Network interface {
 type Layout struct {
 	Replicas int  // of a bucket
 	Pinned   bool // each node's server has the node's name as a tag
-}
-
-// Persist repeats a JetStream call while the servers elect leaders and learn of
-// each other's subscriptions, when requests are refused or go unanswered.
-func Persist(ctx context.Context, call func(context.Context) error) error {
-	for patience := 250 * time.Millisecond; ; {
-		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := call(attempt)
-		cancel()
-		if err == nil || !passing(err) {
-			return err
-		}
-		if errors.Is(err, context.DeadlineExceeded) {
-			patience += patience / 2
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("JetStream did not become ready: %w", err)
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
-}
-
-// The server's codes for a cluster that has no leader, no suitable peers, or a stream or consumer whose server is not yet back.
-const (
-	clusterNoPeers     jetstream.ErrorCode = 10005
-	clusterUnavailable jetstream.ErrorCode = 10008
-	streamOffline      jetstream.ErrorCode = 10118
-	consumerOffline    jetstream.ErrorCode = 10119
-)
-
-func passing(err error) bool {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		code := refusal.ErrorCode
-		return code == clusterNoPeers || code == clusterUnavailable || code == streamOffline || code == consumerOffline
-	}
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/joinbus/joinbus/internal/bus"
+	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/ring"
 	"github.com/joinbus/joinbus/ring/membership"
@@ -45,7 +45,7 @@ func (c *Cluster) settleRing(ctx context.Context, js jetstream.JetStream) (ring.
 	var record membership.Record
 	err := group.Wait()
 	if err == nil {
-		err = bus.Persist(ctx, func(ctx context.Context) (err error) {
+		err = election.Await(ctx, func(ctx context.Context) (err error) {
 			record, err = c.readRing(ctx, js)
 			return err
 		})
@@ -61,7 +61,7 @@ func (c *Cluster) settleRing(ctx context.Context, js jetstream.JetStream) (ring.
 }
 
 func (c *Cluster) ensureBucket(ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig) error {
-	err := bus.Persist(ctx, func(ctx context.Context) error {
+	err := election.Await(ctx, func(ctx context.Context) error {
 		_, err := js.KeyValue(ctx, config.Bucket)
 		if errors.Is(err, jetstream.ErrBucketNotFound) && (c.dir.fresh() || config.Bucket == subjects.MembersBucket) {
 			_, err = js.CreateKeyValue(ctx, config)

@@ -33,9 +33,6 @@ type Cluster struct {
 	nodes []*node
 	hooks atomic.Pointer[Hooks]
 
-	// founding lets one node at a time open the catalog, so that they do not race to start an empty one.
-	founding sync.Mutex
-
 	closing  sync.Once
 	closeErr error
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/catalog/kvstore"
 	"github.com/joinbus/joinbus/internal/bus"
+	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -62,7 +63,9 @@ func (n *node) join(ctx context.Context) (err error) {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return bus.Persist(ctx, func(ctx context.Context) error { return n.joinRing(ctx, js) }) })
+	group.Go(func() error {
+		return election.Await(ctx, func(ctx context.Context) error { return n.joinRing(ctx, js) })
+	})
 	group.Go(func() error { return n.openTables(ctx, js) })
 	if n.cluster.config.Nodes > 1 {
 		group.Go(func() error { return n.openExchange(ctx) })
@@ -96,7 +99,7 @@ func (n *node) joinRing(ctx context.Context, js jetstream.JetStream) error {
 func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err error) {
 	var records catalog.Store = n.cluster.postgres
 	if n.cluster.postgres == nil {
-		err = bus.Persist(ctx, func(ctx context.Context) (err error) {
+		err = election.Await(ctx, func(ctx context.Context) (err error) {
 			records, err = kvstore.Open(ctx, js, subjects.CatalogBucket)
 			return err
 		})
@@ -104,10 +107,7 @@ func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err erro
 			return err
 		}
 	}
-	n.cluster.founding.Lock()
-	n.catalog, err = catalog.Open(ctx, records)
-	n.cluster.founding.Unlock()
-	if err != nil {
+	if n.catalog, err = catalog.Open(ctx, records); err != nil {
 		return err
 	}
 	dir := n.cluster.dir

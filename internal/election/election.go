@@ -1,0 +1,52 @@
+// Package election carries JetStream calls over the time in which servers choose
+// leaders and learn of each other's subscriptions, when requests are refused or go unanswered.
+package election
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Outlast repeats an idempotent call until it gets a real answer or ctx ends.
+// Each attempt may take first plus half the time spent so far, so a slow call gets through too.
+func Outlast(ctx context.Context, first time.Duration, call func(context.Context) error) error {
+	for start := time.Now(); ; {
+		attempt, cancel := context.WithTimeout(ctx, first+time.Since(start)/2)
+		err := call(attempt)
+		cancel()
+		if err == nil || !passing(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("JetStream does not answer: %w", err)
+		case <-time.After(min(5*time.Millisecond+time.Since(start)/20, 100*time.Millisecond)):
+		}
+	}
+}
+
+// Await is Outlast for a node that is starting, when an unanswered request is likely lost, not slow.
+func Await(ctx context.Context, call func(context.Context) error) error {
+	return Outlast(ctx, 250*time.Millisecond, call)
+}
+
+// The server's codes for a cluster that has no leader, no suitable peers, or a stream or consumer whose server is not yet back.
+const (
+	clusterNoPeers     jetstream.ErrorCode = 10005
+	clusterUnavailable jetstream.ErrorCode = 10008
+	streamOffline      jetstream.ErrorCode = 10118
+	consumerOffline    jetstream.ErrorCode = 10119
+)
+
+func passing(err error) bool {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		code := refusal.ErrorCode
+		return code == clusterNoPeers || code == clusterUnavailable || code == streamOffline || code == consumerOffline
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse)
+}
