@@ -1,6 +1,7 @@
 package joinstate
 
 import (
+	"io"
 	"math"
 
 	"github.com/joinbus/joinbus/internal/fault"
@@ -8,54 +9,116 @@ import (
 )
 
 // Cache is the block cache of a join context: it holds the rows that survived a
-// scan, so that later rounds never read storage again. Each writer has a lane
-// of its own, so writers need no lock.
+// scan, so that later rounds never read storage again. When memory is scarce it
+// spills them. Each writer has a lane of its own, so writers need no lock.
 type Cache struct {
-	types []vector.Type
-	lanes []lane
+	types  []vector.Type
+	memory *Account
+	lanes  []lane
+	// buffer, if not 0, is the bytes past which a lane spills even if memory is not scarce.
+	buffer int64
 }
 
 type lane struct {
-	chunks []*vector.Batch
-	open   *vector.Batch // the last chunk, if small batches are still being added to it
-	rows   int
-	hold   Hold
-	_      [64]byte // keeps writers off each other's cache lines
+	chunks  []chunk
+	spilled int  // the chunks at the front that are on disk
+	open    bool // small batches may still be added to the last chunk
+	rows    int
+	bytes   int64
+	hold    Hold
+	_       [64]byte // keeps writers off each other's cache lines
+}
+
+// chunk is at most vector.BatchRows rows.
+type chunk struct {
+	batch *vector.Batch // nil once spilled
+	place extent
+	rows  int
+	bytes int64 // in memory
 }
 
 // NewCache returns an empty cache.
 func NewCache(types []vector.Type, lanes int, memory *Account) *Cache {
-	c := &Cache{types: types, lanes: make([]lane, lanes)}
+	c := &Cache{types: types, memory: memory, lanes: make([]lane, lanes)}
 	for i := range c.lanes {
 		c.lanes[i].hold = memory.Hold()
 	}
 	return c
 }
 
+// SpillPast makes each lane go to disk whenever it holds so many bytes, or a full chunk.
+func (c *Cache) SpillPast(bytes int64) { c.buffer = max(bytes, 1) }
+
 // Add copies a batch of at most vector.BatchRows rows into a lane.
-func (c *Cache) Add(laneIndex int, batch *vector.Batch) error {
-	l := &c.lanes[laneIndex]
+func (c *Cache) Add(lane int, batch *vector.Batch) error {
 	if batch.Len >= vector.BatchRows/8 {
-		return c.Keep(laneIndex, batch.Clone())
+		return c.Keep(lane, batch.Clone())
 	}
-	if l.open == nil || l.open.Len+batch.Len > vector.BatchRows {
-		l.open = vector.NewBatch(c.types)
-		l.chunks = append(l.chunks, l.open)
+	return c.AddRows(lane, batch, vector.AllRows(batch.Len))
+}
+
+// AddRows is Add for some of a batch's rows.
+func (c *Cache) AddRows(lane int, batch *vector.Batch, rows []int32) error {
+	l := &c.lanes[lane]
+	if !l.open || l.chunks[len(l.chunks)-1].rows+len(rows) > vector.BatchRows {
+		if c.buffer > 0 {
+			if err := c.spill(l); err != nil {
+				return err
+			}
+		}
+		l.chunks, l.open = append(l.chunks, chunk{batch: vector.NewBatch(c.types)}), true
 	}
-	l.open.Append(batch)
-	l.rows += batch.Len
-	return l.hold.Add(l.open.TailBytes(batch.Len))
+	last := &l.chunks[len(l.chunks)-1]
+	last.batch.AppendRows(batch, rows)
+	return c.grow(l, last, len(rows))
 }
 
 // Keep is Add for a batch of any length that the caller will not touch again.
-func (c *Cache) Keep(laneIndex int, batch *vector.Batch) error {
-	l := &c.lanes[laneIndex]
-	l.chunks, l.open = append(l.chunks, batch.Split()...), nil
-	l.rows += batch.Len
-	return l.hold.Add(batch.Bytes())
+func (c *Cache) Keep(lane int, batch *vector.Batch) error {
+	l := &c.lanes[lane]
+	for _, part := range batch.Split() {
+		l.chunks, l.open = append(l.chunks, chunk{batch: part}), false
+		if err := c.grow(l, &l.chunks[len(l.chunks)-1], part.Len); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Rows returns the number of rows held.
+// grow accounts for the last rows of a lane's last chunk.
+func (c *Cache) grow(l *lane, last *chunk, rows int) error {
+	bytes := last.batch.TailBytes(rows)
+	last.rows, last.bytes, l.rows, l.bytes = last.rows+rows, last.bytes+bytes, l.rows+rows, l.bytes+bytes
+	if l.hold.Add(bytes) != nil || c.buffer > 0 && l.hold.bytes >= c.buffer || c.memory.ShouldSpill(l.hold.bytes) {
+		return c.spill(l)
+	}
+	return nil
+}
+
+func (c *Cache) spill(l *lane) (err error) {
+	for ; l.spilled < len(l.chunks); l.spilled++ {
+		chunk := &l.chunks[l.spilled]
+		if chunk.place, err = c.memory.spill.write(chunk.batch); err != nil {
+			return err
+		}
+		chunk.batch = nil
+	}
+	l.open = false
+	l.hold.Release()
+	return nil
+}
+
+// Spill moves every row to disk.
+func (c *Cache) Spill() error {
+	for i := range c.lanes {
+		if err := c.spill(&c.lanes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Rows returns the number of rows.
 func (c *Cache) Rows() int {
 	rows := 0
 	for i := range c.lanes {
@@ -64,55 +127,123 @@ func (c *Cache) Rows() int {
 	return rows
 }
 
-// Chunks returns the rows, read-only, in batches of at most vector.BatchRows.
-func (c *Cache) Chunks() []*vector.Batch {
-	var chunks []*vector.Batch
+// Bytes returns the memory that all the rows would take, and the part of that which is on disk.
+func (c *Cache) Bytes() (all, spilled int64) {
+	for i := range c.lanes {
+		all, spilled = all+c.lanes[i].bytes, spilled+c.lanes[i].bytes-c.lanes[i].hold.bytes
+	}
+	return all, spilled
+}
+
+// Release drops the rows and gives their memory back.
+func (c *Cache) Release() {
+	for i := range c.lanes {
+		c.lanes[i].hold.Release()
+		c.lanes[i] = lane{hold: c.memory.Hold()}
+	}
+}
+
+func (c *Cache) chunks() []chunk {
+	var chunks []chunk
 	for i := range c.lanes {
 		chunks = append(chunks, c.lanes[i].chunks...)
 	}
 	return chunks
 }
 
-// Release drops the rows and gives their memory back.
-func (c *Cache) Release() {
-	for i := range c.lanes {
-		l := &c.lanes[i]
-		l.chunks, l.open, l.rows = nil, nil, 0
-		l.hold.Release()
+func (c *Cache) read(chunk chunk, columns []int) (*vector.Batch, error) {
+	switch {
+	case chunk.batch == nil:
+		return c.memory.spill.read(chunk.place, c.types, columns)
+	case columns == nil:
+		return chunk.batch, nil
+	default:
+		return &vector.Batch{Len: chunk.rows, Columns: chunk.batch.Pick(columns, nil)}, nil
 	}
 }
 
-// Flatten joins the chunks into one read-only batch, which the cache then holds in their place.
-func (c *Cache) Flatten(parallel Parallel) (*vector.Batch, error) {
-	chunks, flat := c.Chunks(), &vector.Batch{Len: c.Rows(), Columns: make([]*vector.Vector, len(c.types))}
-	if len(chunks) == 1 {
-		return chunks[0], nil
+// Reader returns a function that yields the given columns, or all for nil, in
+// read-only batches of at most vector.BatchRows, and then io.EOF. A lane's rows keep their order.
+func (c *Cache) Reader(columns []int) func() (*vector.Batch, error) {
+	chunks := c.chunks()
+	return func() (*vector.Batch, error) {
+		if len(chunks) == 0 {
+			return nil, io.EOF
+		}
+		next := chunks[0]
+		chunks = chunks[1:]
+		return c.read(next, columns)
 	}
-	if flat.Len > math.MaxInt32 {
-		return nil, fault.New(fault.TooLarge, "one node cannot join or sort more than %d rows at once", math.MaxInt32)
-	}
-	copying := c.lanes[0].hold.account.Hold()
-	defer copying.Release()
-	if err := copying.Set(8 * int64(flat.Len*len(c.types))); err != nil {
+}
+
+// Push passes the batches to visit in parallel.
+func (c *Cache) Push(parallel Parallel, visit func(worker int, batch *vector.Batch) error) error {
+	chunks := c.chunks()
+	return parallel(len(chunks), c.Rows(), func(worker, task int) error {
+		batch, err := c.read(chunks[task], nil)
+		if err != nil {
+			return err
+		}
+		return visit(worker, batch)
+	})
+}
+
+// Slices spills the rows and divides them among caches of at most about so many bytes.
+func (c *Cache) Slices(bytes int64) ([]*Cache, error) {
+	if err := c.Spill(); err != nil {
 		return nil, err
 	}
-	err := parallel(len(c.types), flat.Len, func(_, column int) error {
-		flat.Columns[column] = concat(c.types[column], chunks, column, flat.Len)
-		return nil
+	slices := []*Cache{NewCache(c.types, 1, c.memory)}
+	for _, chunk := range c.chunks() {
+		if slices[len(slices)-1].lanes[0].bytes >= bytes {
+			slices = append(slices, NewCache(c.types, 1, c.memory))
+		}
+		l := &slices[len(slices)-1].lanes[0]
+		l.chunks, l.spilled, l.rows, l.bytes = append(l.chunks, chunk), l.spilled+1, l.rows+chunk.rows, l.bytes+chunk.bytes
+	}
+	return slices, nil
+}
+
+// load returns all the batches at once, charging hold for those that it reads back.
+func (c *Cache) load(hold *Hold, parallel Parallel) ([]*vector.Batch, error) {
+	chunks := c.chunks()
+	batches := make([]*vector.Batch, len(chunks))
+	_, spilled := c.Bytes()
+	if err := hold.Add(spilled); err != nil {
+		return nil, err
+	}
+	return batches, parallel(len(chunks), int(spilled/8), func(_, task int) (err error) {
+		batches[task], err = c.read(chunks[task], nil)
+		return err
 	})
+}
+
+// Flatten empties the cache into one read-only batch, which it charges to hold.
+func (c *Cache) Flatten(hold *Hold, parallel Parallel) (*vector.Batch, error) {
+	defer c.Release()
+	flat := &vector.Batch{Len: c.Rows(), Columns: make([]*vector.Vector, len(c.types))}
+	if flat.Len > math.MaxInt32 {
+		return nil, fault.New(fault.TooLarge, "one node cannot join more than %d rows at once", math.MaxInt32)
+	}
+	loading := c.memory.Hold()
+	defer loading.Release()
+	batches, err := c.load(&loading, parallel)
+	if bytes, _ := c.Bytes(); err == nil {
+		err = hold.Add(bytes)
+	}
 	if err != nil {
 		return nil, err
 	}
-	c.Release()
-	copying.Release()
-	return flat, c.Keep(0, flat)
-}
-
-func concat(t vector.Type, chunks []*vector.Batch, column, rows int) *vector.Vector {
-	all := vector.New(t)
-	for _, chunk := range chunks {
-		all.Append(chunk.Columns[column])
-		all.Reserve(rows - all.Len) // only now is it known whether text stays coded
+	if len(batches) == 1 {
+		return batches[0], nil
 	}
-	return all
+	return flat, parallel(len(c.types), flat.Len, func(_, column int) error {
+		all := vector.New(c.types[column])
+		for _, batch := range batches {
+			all.Append(batch.Columns[column])
+			all.Reserve(flat.Len - all.Len) // only now is it known whether text stays coded
+		}
+		flat.Columns[column] = all
+		return nil
+	})
 }

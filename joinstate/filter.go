@@ -79,22 +79,24 @@ func bloomWords(keys int, falsePositiveRate float64) int {
 	return int(float64(keys)*bitsPerKey/64) + 1
 }
 
+// Bytes returns the size of a filter of this shape.
+func (s Shape) Bytes(falsePositiveRate float64) int64 {
+	if s.Exact() {
+		return 8 * int64(vector.BitmapWords(s.Bounds))
+	}
+	return 8 * int64(bloomWords(s.Keys, falsePositiveRate))
+}
+
 // NewFilter returns an empty filter.
 func NewFilter(shape Shape, falsePositiveRate float64, hold *Hold) (*Filter, error) {
-	f := &Filter{Shape: shape}
-	if shape.Exact() {
-		if err := hold.Add(8 * int64(vector.BitmapWords(shape.Bounds))); err != nil {
-			return nil, err
-		}
-		f.Set = vector.NewBitmap(shape.Bounds)
-		return f, nil
-	}
-	words := bloomWords(shape.Keys, falsePositiveRate)
-	if err := hold.Add(8 * int64(words)); err != nil {
+	bytes := shape.Bytes(falsePositiveRate)
+	if err := hold.Add(bytes); err != nil {
 		return nil, err
 	}
-	f.bloom = bloom.New(64*uint(words), bloomBits)
-	return f, nil
+	if shape.Exact() {
+		return &Filter{Shape: shape, Set: vector.NewBitmap(shape.Bounds)}, nil
+	}
+	return &Filter{Shape: shape, bloom: bloom.New(8*uint(bytes), bloomBits)}, nil
 }
 
 func (f *Filter) words() []uint64 {

@@ -195,18 +195,33 @@ func TestRangeIndexFindsExactlyTheMatches(t *testing.T) {
 	}
 }
 
-func TestCacheAccountsForItsRows(t *testing.T) {
+func TestCacheSpillsAndKeepsItsRows(t *testing.T) {
 	budget := NewBudget(100 << 10)
-	cache := NewCache([]vector.Type{vector.BigIntType}, 2, budget.Open())
-	batch := &vector.Batch{Len: 1000, Columns: sparseKeys(0, 1000).Columns}
-	var err error
-	for added := 0; err == nil; added++ {
-		if got := budget.Used(); got != int64(8000*added) {
-			t.Fatalf("%d batches hold %d bytes", added, got)
+	budget.SpillDir = t.TempDir()
+	account := budget.Open()
+	defer account.Close()
+	cache, rows := NewCache([]vector.Type{vector.BigIntType}, 1, account), 0
+	for _, n := range slices.Repeat([]int{1000, 7, 30}, 40) {
+		if err := cache.Add(0, &vector.Batch{Len: n, Columns: sparseKeys(rows, n).Columns}); err != nil {
+			t.Fatal(err)
 		}
-		err = cache.Add(added%2, batch)
+		rows += n
+		if all, spilled := cache.Bytes(); all != int64(8*rows) || budget.Used() != all-spilled {
+			t.Fatalf("%d rows are %d bytes, %d of them spilled, and %d are reserved", rows, all, spilled, budget.Used())
+		}
 	}
-	if cache.Release(); fault.From(err).Code != fault.Memory || budget.Used() != 0 {
-		t.Errorf("past the limit: error %v, and %d bytes still held after release", err, budget.Used())
+	var got []int64
+	for next := cache.Reader(nil); len(got) < rows; {
+		batch, err := next()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, batch.Columns[0].Ints...)
+	}
+	if !slices.Equal(got, sparseKeys(0, rows).Columns[0].Ints) {
+		t.Error("the rows changed on their way through the disk")
+	}
+	if _, err := cache.Flatten(new(account.Hold()), concurrently); fault.From(err).Code != fault.Memory || budget.Used() != 0 {
+		t.Errorf("loading more than the limit: error %v, and %d bytes still held", err, budget.Used())
 	}
 }

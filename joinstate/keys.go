@@ -52,8 +52,9 @@ func dense(bounds vector.Bounds, keys int) bool {
 }
 
 func denseWords(words uint64, keys int) bool {
-	const alwaysWords, wordsPerKey = 1 << 10, 16
-	return words <= alwaysWords+wordsPerKey*uint64(keys)
+	// Past the processor's cache a sparse bitmap is no faster than hashing, and much larger.
+	const alwaysWords, cachedWords, wordsPerKey = 1 << 10, 1 << 21, 16
+	return words <= alwaysWords+min(wordsPerKey*uint64(keys), cachedWords+uint64(keys))
 }
 
 // fill adds an Integer key's values to a set.

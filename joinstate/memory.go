@@ -14,6 +14,8 @@ import (
 type Budget struct {
 	limit int64
 	used  atomic.Int64
+	// SpillDir is where queries put the rows that do not fit; by default, the system's temporary directory.
+	SpillDir string
 }
 
 // NewBudget returns a budget of limit bytes.
@@ -26,12 +28,13 @@ func (b *Budget) Used() int64 { return b.used.Load() }
 func (b *Budget) Limit() int64 { return b.limit }
 
 // Open starts the account of one join context.
-func (b *Budget) Open() *Account { return &Account{budget: b} }
+func (b *Budget) Open() *Account { return &Account{budget: b, spill: spillFile{dir: b.SpillDir}} }
 
 // Account is one query's share of a Budget. It is safe for concurrent use.
 type Account struct {
 	budget *Budget
 	held   atomic.Int64
+	spill  spillFile
 }
 
 // Reserve takes bytes from the budget, or fails if it has too few left.
@@ -55,7 +58,22 @@ func (a *Account) Release(bytes int64) {
 func (a *Account) Held() int64 { return a.held.Load() }
 
 // Close gives back everything, once the query's goroutines have ended.
-func (a *Account) Close() { a.budget.used.Add(-a.held.Swap(0)) }
+func (a *Account) Close() {
+	a.budget.used.Add(-a.held.Swap(0))
+	a.spill.close()
+}
+
+// Spilled returns the bytes written to disk.
+func (a *Account) Spilled() int64 { return a.spill.size.Load() }
+
+// Free returns the bytes that no query holds.
+func (a *Account) Free() int64 { return a.budget.limit - a.budget.used.Load() }
+
+// Portion is how much of its data an operator works on at once when not all of it fits.
+func (a *Account) Portion() int64 { return max(a.budget.limit/16, 1) }
+
+// ShouldSpill reports whether memory is scarce and a structure of so many bytes is worth writing out.
+func (a *Account) ShouldSpill(bytes int64) bool { return bytes > a.Portion()/8 && a.Scarce() }
 
 // Scarce reports whether more than half of the budget is in use, which is when
 // work that can choose how much to buffer should stop growing.

@@ -45,15 +45,19 @@ const (
 )
 
 // Partition divides the rows so that equal keys share a part.
-func (c *Cache) Partition(keys []int, parallel Parallel) (*Partitions, error) {
-	p := &Partitions{Count: 1, chunks: c.Chunks()}
+// It charges hold for what it adds.
+func (c *Cache) Partition(keys []int, hold *Hold, parallel Parallel) (_ *Partitions, err error) {
+	p := &Partitions{Count: 1}
+	if p.chunks, err = c.load(hold, parallel); err != nil {
+		return nil, err
+	}
 	for len(keys) > 0 && p.Count < maxPartitions && p.Count*partitionRows < c.Rows() {
 		p.Count *= 2
 	}
 	if p.Count == 1 {
 		return p, nil
 	}
-	if err := c.lanes[0].hold.Add(4 * int64(c.Rows())); err != nil {
+	if err := hold.Add(4 * int64(c.Rows())); err != nil {
 		return nil, err
 	}
 	p.splits = make([]Splitter, len(p.chunks))

@@ -125,9 +125,18 @@ func Decode(data []byte, types []vector.Type) (*vector.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	batch := &vector.Batch{Len: b.rows, Columns: make([]*vector.Vector, len(types))}
-	for i := range types {
-		column, err := b.Column(i)
+	all := make([]int, len(types))
+	for i := range all {
+		all[i] = i
+	}
+	return b.Decode(all)
+}
+
+// Decode returns every row of the given columns.
+func (b *Block) Decode(columns []int) (*vector.Batch, error) {
+	batch := &vector.Batch{Len: b.rows, Columns: make([]*vector.Vector, len(columns))}
+	for i, position := range columns {
+		column, err := b.Column(position)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,8 @@ func (x *execution) aggregate(node *plan.Node, in stream) (stream, error) {
 	for _, call := range node.Aggregate.Calls {
 		spec.Calls = append(spec.Calls, aggregate.Call{Func: call.Func, Arg: position(in.columns, call.Arg)})
 	}
-	if in.byShard && in.placement.Within(groups) != nil {
+	shardBytes := node.Rows / float64(len(x.Owners)) * float64(indexBytes+16*len(node.Columns))
+	if in.byShard && in.placement.Within(groups) != nil && shardBytes < float64(x.Memory.Portion()) {
 		return x.aggregateShards(node, spec, in), nil
 	}
 	placement, merge := strategy.Of(node, in.placement), spec.Merge()
@@ -117,7 +118,13 @@ func (x *execution) aggregateHere(node *plan.Node, spec aggregate.Spec, in strea
 	fewRepeats := 4*node.Rows > node.Inputs[0].Rows
 	err := in.run(consumer{push: func(lane int, batch *vector.Batch) error {
 		err := tables.add(lane, batch)
-		if err == nil && fewRepeats && tables.states[lane].Hashed() {
+		switch table := tables.states[lane]; {
+		case err != nil:
+		case x.Memory.ShouldSpill(table.Bytes()) || table.Bytes() > 2*x.Memory.Portion():
+			tables.states[lane] = nil
+			table.hold.Release()
+			err = pushAll(partials.rows.Add, lane, table.Result())
+		case fewRepeats && table.Hashed():
 			_, err = tables.flush(lane, cachedGroups, partials.rows.Add)
 		}
 		return err
@@ -148,23 +155,4 @@ func (x *execution) mergeGroups(merge aggregate.Spec, partials *side) stream {
 			return err
 		})
 	}}
-}
-
-// eachPartition pushes a side's rows so that equal keys come on one lane before one call of end, and frees them.
-func (x *execution) eachPartition(s *side, keys []int, push sink, end func(lane int) error) error {
-	defer s.release()
-	partitions, err := s.rows.Partition(keys, x.parallel)
-	if err != nil {
-		return err
-	}
-	buffers := make([]*vector.Batch, x.Workers)
-	return x.parallel(partitions.Count, s.rows.Rows(), func(worker, part int) error {
-		if buffers[worker] == nil {
-			buffers[worker] = vector.NewBatch(plan.Types(s.columns))
-		}
-		if err := partitions.Each(part, buffers[worker], func(batch *vector.Batch) error { return push(worker, batch) }); err != nil {
-			return err
-		}
-		return end(worker)
-	})
 }

@@ -35,7 +35,7 @@ func (x *execution) delete(node *plan.Node, in stream) (stream, error) {
 		return stream{}, err
 	}
 	defer doomed.release()
-	flat, err := doomed.rows.Flatten(x.parallel)
+	flat, err := doomed.rows.Flatten(&doomed.hold, x.parallel)
 	if err != nil {
 		return stream{}, err
 	}

@@ -205,20 +205,20 @@ func (j *joining) local() (stream, error) {
 		}
 		probe = j.x.drain(j.cached[1-build])
 	}
-	return j.x.match(j.node.Join, j.node.Columns, build, j.cached[build], probe)
+	return j.x.joinLocally(j.node.Join, j.node.Columns, build, j.cached[build], probe)
 }
 
 // bothWays runs a full join with no key as a left join, plus the right rows that match nothing.
 func (j *joining) bothWays() (stream, error) {
-	x, join := j.x, *j.node.Join
+	x, left := j.x, *j.node.Join
+	left.Kind = plan.Left
 	var halves [2]stream
-	for kept, kind := range [...]plan.JoinKind{plan.Left, plan.Anti} {
+	for kept, join := range [...]*plan.Join{&left, unmatchedRight(&left)} {
 		whole, err := x.broadcast(j.node, j.cached[1-kept], x.replay)
 		if err != nil {
 			return stream{}, err
 		}
-		join.Kind = kind
-		if halves[kept], err = x.match(new(join), j.node.Columns, strategy.Right, whole, x.replay(j.cached[kept])); err != nil {
+		if halves[kept], err = x.joinLocally(join, j.node.Columns, strategy.Right, whole, x.replay(j.cached[kept])); err != nil {
 			return stream{}, err
 		}
 	}

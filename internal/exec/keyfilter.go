@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -59,33 +60,39 @@ func nullSafety(join *plan.Join) []bool {
 	return nullSafe
 }
 
-func (f *keyFilter) keysOf(rows *vector.Batch) joinstate.Keys {
-	return joinstate.Keys{Columns: rows.Pick(f.keys, nil), NullSafe: f.nullSafe}
+// eachKeys visits the filter's keys in a cache.
+func (f *keyFilter) eachKeys(rows *joinstate.Cache, visit func(joinstate.Keys)) error {
+	return each(rows.Reader(f.keys), func(keys *vector.Batch) error {
+		visit(joinstate.Keys{Columns: keys.Columns, NullSafe: f.nullSafe})
+		return nil
+	})
 }
 
-func (f *keyFilter) localShape() joinstate.Shape {
+func (f *keyFilter) localShape() (_ joinstate.Shape, err error) {
 	if f.shape == nil {
-		f.shape = &joinstate.Shape{Integer: len(f.keys) == 1 && f.source.columns[f.keys[0]].Type.Class() == vector.IntClass}
-		for _, chunk := range f.source.rows.Chunks() {
-			*f.shape = f.shape.Union(joinstate.ShapeOf(f.keysOf(chunk)))
+		f.shape = &joinstate.Shape{Keys: f.source.rows.Rows()}
+		if len(f.keys) == 1 && f.source.columns[f.keys[0]].Type.Class() == vector.IntClass {
+			*f.shape = joinstate.Shape{Integer: true}
+			err = f.eachKeys(f.source.rows, func(keys joinstate.Keys) { *f.shape = f.shape.Union(joinstate.ShapeOf(keys)) })
 		}
 	}
-	return *f.shape
+	return *f.shape, err
 }
 
-func (x *execution) newFilter(f *keyFilter, shape joinstate.Shape, rows []*vector.Batch) (*joinstate.Filter, error) {
-	rate := x.query.FalsePositiveRate
-	if rate == 0 {
-		rate = defaultFalsePositiveRate
+func (x *execution) falsePositiveRate() float64 {
+	return cmp.Or(x.query.FalsePositiveRate, defaultFalsePositiveRate)
+}
+
+// newFilter returns a filter of the keys in rows, or nil if it would take more than so many bytes.
+func (x *execution) newFilter(f *keyFilter, shape joinstate.Shape, rows *joinstate.Cache, mostBytes int64) (*joinstate.Filter, error) {
+	if shape.Bytes(x.falsePositiveRate()) > mostBytes {
+		return nil, nil
 	}
-	filter, err := joinstate.NewFilter(shape, rate, &f.source.hold)
+	filter, err := joinstate.NewFilter(shape, x.falsePositiveRate(), &f.source.hold)
 	if err != nil {
 		return nil, err
 	}
-	for _, chunk := range rows {
-		filter.Add(f.keysOf(chunk))
-	}
-	return filter, nil
+	return filter, f.eachKeys(rows, filter.Add)
 }
 
 // sieve is a built filter and where its columns are in the rows that it tests.
@@ -122,11 +129,14 @@ func (x *execution) resolve(filters []pushedFilter, columns []plan.Column, place
 
 func worthFiltering(keys, tests float64) bool { return keys <= 2*tests+vector.BatchRows }
 
-func (x *execution) localFilter(f *keyFilter, tests float64) (_ *joinstate.Filter, err error) {
-	if f.local == nil && worthFiltering(float64(f.source.rows.Rows()), tests) {
-		shape := f.localShape()
+func (x *execution) localFilter(f *keyFilter, tests float64) (*joinstate.Filter, error) {
+	if f.local != nil || !worthFiltering(float64(f.source.rows.Rows()), tests) {
+		return f.local, nil
+	}
+	shape, err := f.localShape()
+	if err == nil {
 		shape.Tests = int(min(tests, math.MaxInt32))
-		f.local, err = x.newFilter(f, shape, f.source.rows.Chunks())
+		f.local, err = x.newFilter(f, shape, f.source.rows, x.Memory.Portion())
 	}
 	return f.local, err
 }
@@ -136,16 +146,16 @@ func (x *execution) globalFilter(f *keyFilter, tests float64) (_ *joinstate.Filt
 	if err := x.census(f.join, source); err != nil || f.global != nil || !worthFiltering(source.size().Rows, tests) {
 		return f.global, err
 	}
-	shape := joinstate.Shape{Integer: true}
+	shape, mostBytes := joinstate.Shape{Integer: true}, int64(math.MaxInt64)
 	for _, c := range source.counts {
-		shape = shape.Union(c.Shapes[slices.Index(source.filters, f)])
+		shape, mostBytes = shape.Union(c.Shapes[slices.Index(source.filters, f)]), min(mostBytes, c.Portion)
 	}
 	if source.whole != nil {
 		shape.Tests = int(min(tests/float64(x.Nodes), math.MaxInt32))
-		f.global, err = x.newFilter(f, shape, source.whole.rows.Chunks())
+		f.global, err = x.newFilter(f, shape, source.whole.rows, mostBytes)
 		return f.global, err
 	}
-	if f.global, err = x.newFilter(f, shape, source.rows.Chunks()); err != nil {
+	if f.global, err = x.newFilter(f, shape, source.rows, mostBytes); err != nil || f.global == nil {
 		return nil, err
 	}
 	return f.global, x.unite(f.join, f.global)
@@ -263,12 +273,12 @@ func (s sieve) values() (values []vector.Value, known bool) {
 	if s.from == nil || len(s.keys) > 1 || s.nullSafe[0] || s.from.rows.Rows() > fewKeys {
 		return nil, false
 	}
-	for _, chunk := range s.from.rows.Chunks() {
-		for row := range chunk.Len {
-			if value := chunk.Columns[s.keys[0]].Value(row); !value.Null {
+	err := s.eachKeys(s.from.rows, func(keys joinstate.Keys) {
+		for row := range keys.Len() {
+			if value := keys.Columns[0].Value(row); !value.Null {
 				values = append(values, value)
 			}
 		}
-	}
-	return values, true
+	})
+	return values, err == nil // the join reads them again, and then reports the error
 }

@@ -34,7 +34,7 @@ type matching struct {
 
 func (x *execution) match(join *plan.Join, output []plan.Column, buildSide int, build *side, probe stream) (stream, error) {
 	m := &matching{x: x, join: join, output: output, buildSide: buildSide, buildColumns: build.columns, probeColumns: probe.columns}
-	rows, err := build.rows.Flatten(x.parallel)
+	rows, err := build.rows.Flatten(&build.hold, x.parallel)
 	if err != nil {
 		return stream{}, err
 	}

@@ -146,13 +146,22 @@ const (
 	nowhere
 )
 
-// toShards sets each row's destination to its key's shard.
-func (d *dispatcher) toShards(batch *vector.Batch, keys []int) {
+// byHash sets each row's destination from the hash of its key.
+func (d *dispatcher) byHash(batch *vector.Batch, keys []int, destination func(hash uint64) int) {
+	d.hash(batch, keys)
+	for row, hash := range d.hashes {
+		d.destinations[row] = int32(destination(hash))
+	}
+}
+
+func (d *dispatcher) hash(batch *vector.Batch, keys []int) {
 	d.keys = batch.Pick(keys, d.keys)
 	d.hashes, d.destinations = vector.Hash(d.keys, batch.Len, d.hashes), vector.Sized(d.destinations, batch.Len)
-	for row, hash := range d.hashes {
-		d.destinations[row] = int32(vector.Shard(hash, len(d.x.Owners)))
-	}
+}
+
+// toShards sets each row's destination to its key's shard.
+func (d *dispatcher) toShards(batch *vector.Batch, keys []int) {
+	d.byHash(batch, keys, func(hash uint64) int { return vector.Shard(hash, len(d.x.Owners)) })
 }
 
 // toOwners sets each row's destination to the node that owns its key's shard.

@@ -45,6 +45,7 @@ func Run(ctx context.Context, query *plan.Query, env Env) (*Report, error) {
 	if err != nil {
 		return nil, context.Cause(ctx)
 	}
+	x.report.BytesSpilled = env.Memory.Spilled()
 	return &x.report, nil
 }
 

@@ -81,7 +81,11 @@ type hotKeys struct {
 // findHotKeys has each node name the frequent keys in a sample of its rows. It returns nil if none does.
 func (x *execution) findHotKeys(node *plan.Node, s *side, keys []int) (*hotKeys, error) {
 	types := plan.Types(strategy.Pick(s.columns, keys))
-	payloads, err := x.trade(node, block.Encode(x.frequentKeys(s, keys, types)))
+	frequent, err := x.frequentKeys(s, keys, types)
+	if err != nil {
+		return nil, err
+	}
+	payloads, err := x.trade(node, block.Encode(frequent))
 	if err != nil {
 		return nil, err
 	}
@@ -102,20 +106,21 @@ func (x *execution) findHotKeys(node *plan.Node, s *side, keys []int) (*hotKeys,
 	return &hotKeys{table: table, dealt: make([]atomic.Int64, all.Len)}, err
 }
 
-func (x *execution) frequentKeys(s *side, keys []int, types []vector.Type) *vector.Batch {
+func (x *execution) frequentKeys(s *side, keys []int, types []vector.Type) (*vector.Batch, error) {
 	sample, frequent := vector.NewBatch(types), vector.NewBatch(types)
 	stride, skip := max(s.rows.Rows()/sampleRows, 1), 0
-	for _, chunk := range s.rows.Chunks() {
+	err := each(s.rows.Reader(keys), func(chunk *vector.Batch) error {
 		var rows []int32
 		// Uneven steps keep the sample from falling in with a pattern in the rows.
 		for ; skip < chunk.Len; skip += 1 + int(vector.HashInt(int64(sample.Len+len(rows)))>>33)%(2*stride-1) {
 			rows = append(rows, int32(skip))
 		}
 		skip -= chunk.Len
-		sample.AppendRows(&vector.Batch{Columns: chunk.Pick(keys, nil)}, rows)
-	}
-	if sample.Len == 0 {
-		return frequent
+		sample.AppendRows(chunk, rows)
+		return nil
+	})
+	if err != nil || sample.Len == 0 {
+		return frequent, err
 	}
 	ids, firstRows := joinstate.NewGroups(types, 0).Assign(sample.Columns, sample.Len)
 	counts := make([]int, len(firstRows))
@@ -129,7 +134,7 @@ func (x *execution) frequentKeys(s *side, keys []int, types []vector.Type) *vect
 			frequent.AppendRows(sample, firstRows[id:id+1])
 		}
 	}
-	return frequent
+	return frequent, nil
 }
 
 // shuffling is how the rows of one side are routed.

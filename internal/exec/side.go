@@ -32,6 +32,8 @@ type count struct {
 	Bytes  int64             `msgpack:"b"` // on the wire
 	Shapes []joinstate.Shape `msgpack:"s"` // for each of the side's filters
 	Block  []byte            `msgpack:"d"` // the rows themselves, if offered
+	// Portion is the most memory that the node will spend on one filter.
+	Portion int64 `msgpack:"p"`
 }
 
 func (x *execution) newSide(columns []plan.Column, placement strategy.Placement) *side {
@@ -48,7 +50,7 @@ func (x *execution) cache(in stream) (*side, error) {
 
 // replay returns a side's rows and keeps them.
 func (x *execution) replay(s *side) stream {
-	return stream{columns: s.columns, placement: s.placement, run: func(c consumer) error { return x.pushChunks(s.rows.Chunks(), c.push) }}
+	return stream{columns: s.columns, placement: s.placement, run: func(c consumer) error { return s.rows.Push(x.parallel, c.push) }}
 }
 
 // drain returns a side's rows and frees them.
@@ -76,7 +78,10 @@ func (x *execution) census(node *plan.Node, s *side) error {
 	if s.counts != nil {
 		return nil
 	}
-	own := x.count(s)
+	own, err := x.count(s)
+	if err != nil {
+		return err
+	}
 	payload, err := envelope.Marshal(own)
 	if err != nil {
 		return err
@@ -103,19 +108,24 @@ func (x *execution) census(node *plan.Node, s *side) error {
 	return nil
 }
 
-func (x *execution) count(s *side) count {
-	own := count{Rows: s.rows.Rows()}
+func (x *execution) count(s *side) (count, error) {
+	own := count{Rows: s.rows.Rows(), Portion: x.Memory.Portion()}
 	for _, filter := range s.filters {
-		own.Shapes = append(own.Shapes, filter.localShape())
-	}
-	if own.Rows == 0 {
-		return own
+		shape, err := filter.localShape()
+		if err != nil {
+			return own, err
+		}
+		own.Shapes = append(own.Shapes, shape)
 	}
 	sample := vector.NewBatch(plan.Types(s.columns))
-	for _, chunk := range s.rows.Chunks() {
+	err := each(s.rows.Reader(nil), func(chunk *vector.Batch) error {
 		if sample.Append(chunk); sample.Len >= 2*vector.BatchRows || chunk.Bytes() > parcelBytes {
-			break
+			return errEnough
 		}
+		return nil
+	})
+	if err = unlessEnough(err); err != nil || own.Rows == 0 {
+		return own, err
 	}
 	encoded := block.Encode(sample)
 	own.Bytes = int64(len(encoded)) * int64(own.Rows) / int64(sample.Len)
@@ -126,7 +136,7 @@ func (x *execution) count(s *side) count {
 	if s.offerRows && sample.Len == own.Rows && own.Bytes*share <= strategy.SmallBytes {
 		own.Block = encoded
 	}
-	return own
+	return own, nil
 }
 
 func (x *execution) assemble(s *side) error {

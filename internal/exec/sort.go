@@ -2,6 +2,7 @@ package exec
 
 import (
 	"io"
+	"slices"
 
 	"github.com/joinbus/joinbus/internal/exec/order"
 	"github.com/joinbus/joinbus/internal/plan"
@@ -18,10 +19,25 @@ func sortKeys(columns []plan.Column, keys []plan.SortKey) []order.Key {
 	return placed
 }
 
-// sort has each lane sort its own rows, and merges the runs.
+// sort has each lane sort its own rows, and merges the runs. A lane that is short of memory spills a run early.
 func (x *execution) sort(node *plan.Node, in stream) (stream, error) {
 	piles, keys := x.newPiles(in.columns), sortKeys(in.columns, node.Sort.Keys)
-	if err := in.run(consumer{push: piles.add}); err != nil {
+	sorted := func(p *pile) order.Run { return runOf(p.rows, order.Sort(p.rows, keys), in.columns) }
+	spilled := make([][]order.Run, x.lanes())
+	err := in.run(consumer{push: func(lane int, batch *vector.Batch) error {
+		err := piles.add(lane, batch)
+		p := piles.states[lane]
+		if err != nil || p.bytes < x.Memory.Portion() || !x.Memory.Scarce() && p.bytes < 3*x.Memory.Portion() {
+			return err
+		}
+		defer p.hold.Release()
+		run := joinstate.NewCache(plan.Types(in.columns), 1, x.Memory)
+		run.SpillPast(0)
+		err = each(sorted(p), func(batch *vector.Batch) error { return run.Keep(0, batch) })
+		piles.states[lane], spilled[lane] = nil, append(spilled[lane], run.Reader(nil))
+		return err
+	}})
+	if err != nil {
 		return stream{}, err
 	}
 	used, rows := piles.used(), 0
@@ -29,11 +45,11 @@ func (x *execution) sort(node *plan.Node, in stream) (stream, error) {
 		rows += p.rows.Len
 	}
 	runs := make([]order.Run, len(used))
-	err := x.parallel(len(used), rows, func(_, i int) error {
-		runs[i] = runOf(used[i].rows, order.Sort(used[i].rows, keys), in.columns)
+	err = x.parallel(len(used), rows, func(_, i int) error {
+		runs[i] = sorted(used[i])
 		return nil
 	})
-	return x.mergeRuns(node, in, runs, keys).andFinally(func() {
+	return x.mergeRuns(node, in, append(runs, slices.Concat(spilled...)...), keys).andFinally(func() {
 		for _, p := range used {
 			p.hold.Release()
 		}
@@ -121,8 +137,9 @@ func (x *execution) mergeRuns(node *plan.Node, in stream, runs []order.Run, keys
 
 // pile is one lane's rows in a single batch, for sorting.
 type pile struct {
-	rows *vector.Batch
-	hold joinstate.Hold
+	rows  *vector.Batch
+	bytes int64
+	hold  joinstate.Hold
 }
 
 type piles struct{ *byLane[pile] }
@@ -142,5 +159,6 @@ func (p piles) add(lane int, batch *vector.Batch) error {
 		return err
 	}
 	pile.rows.Append(batch)
-	return pile.hold.Add(pile.rows.TailBytes(batch.Len) + sortBytes*int64(batch.Len))
+	pile.bytes += pile.rows.TailBytes(batch.Len) + sortBytes*int64(batch.Len)
+	return pile.hold.Set(pile.bytes)
 }

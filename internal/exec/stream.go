@@ -128,16 +128,10 @@ func pushAll(push sink, lane int, batch *vector.Batch) error {
 	return nil
 }
 
-// pushChunks pushes batches that are already short enough, in parallel.
-func (x *execution) pushChunks(chunks []*vector.Batch, push sink) error {
-	rows := 0
-	for _, chunk := range chunks {
-		rows += chunk.Len
-	}
-	return x.parallel(len(chunks), rows, func(worker, task int) error { return push(worker, chunks[task]) })
-}
-
 // ofBatch returns a stream of rows that are at hand.
 func (x *execution) ofBatch(columns []plan.Column, placement strategy.Placement, rows *vector.Batch) stream {
-	return stream{columns: columns, placement: placement, run: func(c consumer) error { return x.pushChunks(rows.Split(), c.push) }}
+	return stream{columns: columns, placement: placement, run: func(c consumer) error {
+		parts := rows.Split()
+		return x.parallel(len(parts), rows.Len, func(worker, task int) error { return c.push(worker, parts[task]) })
+	}}
 }

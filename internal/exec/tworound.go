@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"math"
 	"slices"
 
 	"github.com/joinbus/joinbus/internal/plan"
@@ -29,7 +30,7 @@ func (j *joining) twoRound(fetched int) error {
 	tables := make([]*joinstate.Table, x.Nodes)
 	for from, s := range suspects {
 		defer s.release()
-		keys, err := s.rows.Flatten(x.parallel)
+		keys, err := s.rows.Flatten(&s.hold, x.parallel)
 		if err != nil {
 			return err
 		}
@@ -58,7 +59,8 @@ func (j *joining) tradeRightFilters(fetched int) ([]*joinstate.Filter, error) {
 	if err := x.census(j.node, right); err != nil {
 		return nil, err
 	}
-	own, err := x.localFilter(f, float64(right.rows.Rows()))
+	own, err := x.newFilter(f, right.counts[x.Self].Shapes[0], right.rows, math.MaxInt64)
+	f.local = own
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +70,7 @@ func (j *joining) tradeRightFilters(fetched int) ([]*joinstate.Filter, error) {
 	}
 	filters := make([]*joinstate.Filter, x.Nodes)
 	for from, payload := range payloads {
-		if filters[from], err = x.newFilter(f, right.counts[from].Shapes[0], nil); err != nil {
+		if filters[from], err = joinstate.NewFilter(right.counts[from].Shapes[0], x.falsePositiveRate(), &right.hold); err != nil {
 			return nil, err
 		}
 		if err := filters[from].Merge(payload); err != nil {
@@ -86,12 +88,13 @@ func (j *joining) tradeSuspects(fetched int, filters []*joinstate.Filter) ([]*si
 	distinct, hold := joinstate.NewGroups(plan.Types(columns), float64(left.rows.Rows())), x.Memory.Hold()
 	defer hold.Release()
 	var keyBytes int64
-	for _, chunk := range left.rows.Chunks() {
-		_, fresh := distinct.Assign(chunk.Pick(keys, nil), chunk.Len)
+	err := each(left.rows.Reader(keys), func(chunk *vector.Batch) error {
+		_, fresh := distinct.Assign(chunk.Columns, chunk.Len)
 		keyBytes += distinct.Keys.TailBytes(len(fresh))
-		if err := hold.Set(distinct.Bytes() + keyBytes); err != nil {
-			return nil, err
-		}
+		return hold.Set(distinct.Bytes() + keyBytes)
+	})
+	if err != nil {
+		return nil, err
 	}
 	suspects := make([]*side, x.Nodes)
 	for from := range suspects {

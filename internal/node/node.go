@@ -111,6 +111,7 @@ func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err erro
 		return err
 	}
 	dir := n.cluster.dir
+	n.budget.SpillDir = filepath.Join(dir.path, n.name)
 	n.blocks, err = store.Open(n.catalog, store.Options{
 		Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary,
 		ExternalRoot: n.cluster.config.ExternalRoot,
