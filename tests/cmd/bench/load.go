@@ -12,6 +12,7 @@ import (
 	"github.com/joinbus/joinbus/tests/internal/answer"
 	"github.com/joinbus/joinbus/tests/internal/dataset"
 	"github.com/joinbus/joinbus/tests/internal/engine"
+	"github.com/joinbus/joinbus/tests/internal/report"
 	"github.com/joinbus/joinbus/tests/internal/script"
 	"github.com/joinbus/joinbus/tests/internal/tpch"
 )
@@ -60,14 +61,14 @@ func loadRow(ctx context.Context, cluster *engine.Joinbus, data *dataset.Data, l
 		return fmt.Errorf("after loading %s: %w", path, err)
 	}
 	if *noDuckDB {
-		row(string(layout), size(bytes), ms(ours), "", "")
+		row(string(layout), report.Size(bytes), ms(ours), "", "")
 		return nil
 	}
 	theirs, err := shortest(func() (time.Duration, error) { return loadDuckDB(ctx, path) })
 	if err != nil {
 		return err
 	}
-	row(string(layout), size(bytes), ms(ours), ms(theirs), ratio(theirs, ours))
+	row(string(layout), report.Size(bytes), ms(ours), ms(theirs), ratio(theirs, ours))
 	return nil
 }
 
@@ -96,6 +97,6 @@ func loadDuckDB(ctx context.Context, path string) (time.Duration, error) {
 	}
 	defer duck.Close()
 	start := time.Now()
-	_, err = duck.DB.ExecContext(ctx, "CREATE TABLE lineitem AS FROM "+engine.Quote(path)+"; CHECKPOINT")
+	_, err = duck.DB.ExecContext(ctx, dataset.LoadSQL("lineitem", path)+"; CHECKPOINT")
 	return time.Since(start), err
 }

@@ -6,6 +6,9 @@
 //	bench skew      a skewed join against a uniform one
 //	bench latency   a small join against a bare NATS round trip
 //	bench load      loading each file format
+//	bench report    every engine in turn, with Trino and Spark if given, as tables and a chart
+//	bench generate  only the files that report needs
+//	bench render    the tables and the chart again, from report's results
 package main
 
 import (
@@ -13,18 +16,18 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math"
 	"os"
 	"os/signal"
-	"strings"
+	"path/filepath"
+	"syscall"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/joinbus/joinbus/internal/node"
 	"github.com/joinbus/joinbus/tests/internal/answer"
+	"github.com/joinbus/joinbus/tests/internal/contender"
 	"github.com/joinbus/joinbus/tests/internal/dataset"
 	"github.com/joinbus/joinbus/tests/internal/engine"
+	"github.com/joinbus/joinbus/tests/internal/report"
 	"github.com/joinbus/joinbus/tests/internal/script"
 )
 
@@ -33,29 +36,38 @@ var (
 	scale      = flag.Float64("scale", 1, "the TPC-H scale factor; for skew, the size in units of six million rows")
 	nodes      = flag.Int("nodes", 0, "the number of nodes (default 1; for skew, 3)")
 	runs       = flag.Int("runs", 3, "timed runs, of which the best counts")
-	dataDir    = flag.String("data", "", "keep joinbus's tables in this `directory`, and load only those that it lacks")
+	dataDir    = flag.String("data", "", "keep joinbus's tables in this `directory`, and load only those that it lacks; report makes a directory in it for each engine")
 	cpuProfile = flag.String("cpuprofile", "", "write a CPU profile of joinbus's runs to this `file`; DuckDB is then not timed")
 	noDuckDB   = flag.Bool("no-duckdb", false, "do not time DuckDB, only check answers against it")
 )
 
-var commands = map[string]func(context.Context) error{"tpch": benchTPCH, "music": benchMusic, "skew": benchSkew, "latency": benchLatency, "load": benchLoad}
+var commands = map[string]func(context.Context) error{
+	"tpch": benchTPCH, "music": benchMusic, "skew": benchSkew, "latency": benchLatency, "load": benchLoad,
+	"report": benchReport, "generate": generate, "render": render,
+}
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | latency | load] [flags]")
+		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | latency | load | report | generate | render] [flags]")
 		flag.PrintDefaults()
 	}
-	command, args := benchTPCH, os.Args[1:]
-	if len(args) > 0 && commands[args[0]] != nil {
-		command, args = commands[args[0]], args[1:]
+	work, args := benchTPCH, os.Args[1:]
+	if path := os.Getenv(contender.DuckDBVariable); path != "" {
+		work = func(ctx context.Context) error { return contender.ServeDuckDB(ctx, path) }
+	} else if len(args) > 0 && commands[args[0]] != nil {
+		work, args = commands[args[0]], args[1:]
 	}
 	if err := flag.CommandLine.Parse(args); err != nil || flag.NArg() > 0 || *runs < 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
 	*noDuckDB = *noDuckDB || *cpuProfile != ""
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := command(ctx)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	var err error
+	if *cache, err = filepath.Abs(*cache); err == nil {
+		err = work(ctx)
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -111,23 +123,10 @@ func best(ctx context.Context, want *answer.Table, variants ...variant) ([]time.
 	return times, nil
 }
 
-func header(names ...string) {
-	row(names...)
-	fmt.Println("|---" + strings.Repeat("|--:", len(names)-1) + "|")
-}
+func header(names ...string) { report.Header(os.Stdout, names...) }
 
-func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
+func row(cells ...string) { report.Row(os.Stdout, cells...) }
 
 func ms(d time.Duration) string { return fmt.Sprintf("%.2f", d.Seconds()*1000) }
 
 func ratio(a, b time.Duration) string { return fmt.Sprintf("%.2f", float64(a)/float64(b)) }
-
-func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
-
-func geometricMean(times []time.Duration) time.Duration {
-	sum := 0.0
-	for _, t := range times {
-		sum += math.Log(float64(t))
-	}
-	return time.Duration(math.Exp(sum / float64(len(times))))
-}

@@ -18,6 +18,7 @@ import (
 	"github.com/joinbus/joinbus/tests/internal/dataset"
 	"github.com/joinbus/joinbus/tests/internal/engine"
 	"github.com/joinbus/joinbus/tests/internal/music"
+	"github.com/joinbus/joinbus/tests/internal/report"
 	"github.com/joinbus/joinbus/tests/internal/script"
 	"github.com/joinbus/joinbus/tests/internal/tpch"
 )
@@ -74,21 +75,25 @@ func benchQueries(ctx context.Context, schema dataset.Schema) error {
 	})
 }
 
-func (s *suite) choose(ctx context.Context) error {
-	published, err := s.data.Schema.Queries(s.data)
-	if err != nil {
-		return err
+func chosenQueries(data *dataset.Data) (queries []dataset.Query, err error) {
+	all, err := data.Schema.Queries(data)
+	if err != nil || *chosen == "" {
+		return all, err
 	}
-	s.queries = published
-	if *chosen != "" {
-		s.queries, published = nil, append(published, tpch.Brand)
-		for name := range strings.SplitSeq(*chosen, ",") {
-			at := slices.IndexFunc(published, func(q dataset.Query) bool { return strings.EqualFold(q.Name, name) || q.Name == "Q"+name })
-			if at < 0 {
-				return fmt.Errorf("there is no query %q", name)
-			}
-			s.queries = append(s.queries, published[at])
+	all = append(all, tpch.Brand)
+	for name := range strings.SplitSeq(*chosen, ",") {
+		at := slices.IndexFunc(all, func(q dataset.Query) bool { return strings.EqualFold(q.Name, name) || q.Name == "Q"+name })
+		if at < 0 {
+			return nil, fmt.Errorf("there is no query %q", name)
 		}
+		queries = append(queries, all[at])
+	}
+	return queries, nil
+}
+
+func (s *suite) choose(ctx context.Context) (err error) {
+	if s.queries, err = chosenQueries(s.data); err != nil {
+		return err
 	}
 	for _, query := range s.queries {
 		want, err := s.data.Query(ctx, query.SQL, script.Settings{})
@@ -126,7 +131,7 @@ func (s *suite) load(ctx context.Context) error {
 	}
 	theirs, err := diskSize(s.data.Path)
 	fmt.Printf("%s, scale %g, nodes: %d, best of %d. Loading took %.1f s. On disk: joinbus %s, DuckDB %s. Times are in ms.\n\n",
-		s.data.Schema.Name, *scale, *nodes, *runs, total.Seconds(), size(ours), size(theirs))
+		s.data.Schema.Name, *scale, *nodes, *runs, total.Seconds(), report.Size(ours), report.Size(theirs))
 	return err
 }
 
@@ -147,12 +152,12 @@ func settings() script.Settings { return script.Settings{Strategy: *strategy} }
 
 // each times the variants of every query and hands over the times. A query that
 // fails does not stop the others.
-func (s *suite) each(ctx context.Context, variants func(sql string) []variant, report func(dataset.Query, []time.Duration) error) error {
+func (s *suite) each(ctx context.Context, variants func(sql string) []variant, show func(dataset.Query, []time.Duration) error) error {
 	var failures error
 	for i, query := range s.queries {
 		times, err := best(ctx, s.answers[i], variants(query.SQL)...)
 		if err == nil {
-			err = report(query, times)
+			err = show(query, times)
 		}
 		if err != nil {
 			row(query.Name, "failed")
@@ -189,7 +194,7 @@ func (s *suite) besideDuckDB(ctx context.Context) error {
 		for v, t := range times {
 			columns[v] = append(columns[v], t)
 		}
-		line(query.Name, times, size(bytes))
+		line(query.Name, times, report.Size(bytes))
 		return err
 	})
 	if err != nil {
@@ -197,12 +202,13 @@ func (s *suite) besideDuckDB(ctx context.Context) error {
 	}
 	totals, means := make([]time.Duration, len(columns)), make([]time.Duration, len(columns))
 	for v, times := range columns {
+		var values []float64
 		for _, t := range times {
-			totals[v] += t
+			totals[v], values = totals[v]+t, append(values, float64(t))
 		}
-		means[v] = geometricMean(times)
+		means[v] = time.Duration(report.GeometricMean(values))
 	}
-	line("Total", totals, size(totalBytes))
+	line("Total", totals, report.Size(totalBytes))
 	line("Geometric mean", means, "")
 	return nil
 }
@@ -221,7 +227,7 @@ func (s *suite) acrossStrategies(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			cells = append(cells, fmt.Sprintf("%s (%s)", ms(times[v]), size(bytes)))
+			cells = append(cells, fmt.Sprintf("%s (%s)", ms(times[v]), report.Size(bytes)))
 		}
 		row(append(cells, ratio(times[0], slices.Min(times[1:])))...)
 		return nil

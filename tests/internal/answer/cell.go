@@ -14,7 +14,7 @@ import (
 // Cell is a value as a script spells it.
 type Cell struct {
 	Text    string
-	inexact bool // a float, whose last digits depend on the order of the arithmetic
+	Inexact bool // a float, whose last digits depend on the order of the arithmetic
 }
 
 // Decimal is an exact number, written out.
@@ -38,7 +38,7 @@ func cellOf(value any, convert func(any) any) Cell {
 		if v == 0 {
 			v = 0 // either zero may stand for a group that holds both
 		}
-		return Cell{Text: strconv.FormatFloat(v, 'f', -1, 64), inexact: true}
+		return Cell{Text: strconv.FormatFloat(v, 'f', -1, 64), Inexact: true}
 	case Decimal:
 		if strings.Contains(string(v), ".") {
 			return Cell{Text: strings.TrimSuffix(strings.TrimRight(string(v), "0"), ".")}
@@ -84,7 +84,7 @@ func (c Cell) equal(other Cell) bool {
 	if c.Text == other.Text {
 		return true
 	}
-	if !c.inexact && !other.inexact {
+	if !c.Inexact && !other.Inexact {
 		return false
 	}
 	a, errA := strconv.ParseFloat(c.Text, 64)

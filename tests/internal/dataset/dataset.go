@@ -57,24 +57,20 @@ func (s Schema) Open(cache string, scale float64) (*Data, error) {
 
 // OpenShuffled returns the same tables, loaded into DuckDB from their Shuffled files.
 func (d *Data) OpenShuffled() (*Data, error) {
-	loads, err := d.LoadSQL(Shuffled)
-	if err != nil {
-		return nil, err
-	}
-	return d.Schema.open(d.Dir, "shuffled.duckdb", loads)
-}
-
-// LoadSQL returns the statements with which DuckDB loads every table from its file.
-func (d *Data) LoadSQL(layout Layout) (string, error) {
 	var loads []string
 	for _, table := range d.Schema.Tables {
-		path, err := d.File(table.Name, layout)
+		path, err := d.File(table.Name, Shuffled)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		loads = append(loads, fmt.Sprintf("CREATE TABLE %s AS FROM %s", table.Name, engine.Quote(path)))
+		loads = append(loads, LoadSQL(table.Name, path))
 	}
-	return strings.Join(loads, ";"), nil
+	return d.Schema.open(d.Dir, "shuffled.duckdb", strings.Join(loads, ";"))
+}
+
+// LoadSQL returns the statement with which DuckDB makes a table from a file.
+func LoadSQL(table, path string) string {
+	return fmt.Sprintf("CREATE TABLE %s AS FROM %s", table, engine.Quote(path))
 }
 
 func (s Schema) open(dir, name, fill string) (*Data, error) {
