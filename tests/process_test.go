@@ -90,14 +90,14 @@ func daemon(t *testing.T, pattern, name string, args ...string) string {
 	command.Stderr = command.Stdout
 	check(t, command.Start())
 	t.Cleanup(func() { _ = command.Wait() }) // the end of the test's context kills it
-	wanted, lines := regexp.MustCompile(pattern), bufio.NewScanner(output)
+	var said strings.Builder
+	wanted, lines := regexp.MustCompile(pattern), bufio.NewScanner(io.TeeReader(output, &said))
 	for lines.Scan() {
 		if match := wanted.FindStringSubmatch(lines.Text()); match != nil {
 			go func() { _, _ = io.Copy(io.Discard, output) }()
 			return match[1]
 		}
-		t.Log(lines.Text())
 	}
-	t.Fatalf("%s ended before it was ready", command)
+	t.Fatalf("%s ended before it was ready:\n%s", command, said.String())
 	return ""
 }
