@@ -4,6 +4,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -243,6 +244,7 @@ func (c *Cache) Flatten(hold *Hold, parallel Parallel) (*vector.Batch, error) {
 			all.Append(batch.Columns[column])
 			all.Reserve(flat.Len - all.Len) // only now is it known whether text stays coded
 		}
+		block.Recode(all)
 		flat.Columns[column] = all
 		return nil
 	})

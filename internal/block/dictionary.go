@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -18,17 +19,92 @@ var recentDicts [1024]atomic.Pointer[vector.Dict]
 // sharedDictBytes keeps recentDicts to a few megabytes.
 const sharedDictBytes = 8 << 10
 
-func sharedDict(entries *Column) *vector.Dict {
-	values := entries.Vector().Texts
-	if len(entries.text)+16*len(values) > sharedDictBytes {
-		return &vector.Dict{Values: values}
+func sharedDict(values []string) *vector.Dict {
+	size, hash := 0, uint64(0)
+	for _, text := range values {
+		if size += 16 + len(text); size > sharedDictBytes {
+			return &vector.Dict{Values: values}
+		}
+		hash += xxh3.HashString(text)
 	}
-	slot := &recentDicts[xxh3.HashString(entries.text)%uint64(len(recentDicts))]
+	slot := &recentDicts[hash%uint64(len(recentDicts))]
 	if known := slot.Load(); known != nil && slices.Equal(known.Values, values) {
 		return known
 	}
-	entries.text = strings.Clone(entries.text) // the dictionary outlives this block
-	dict := &vector.Dict{Values: entries.Vector().Texts}
+	for i, text := range values {
+		values[i] = strings.Clone(text) // the dictionary outlives the block
+	}
+	dict := &vector.Dict{Values: values}
 	slot.Store(dict)
 	return dict
+}
+
+// dictionary returns v's distinct strings and leaves each row's code in scratch,
+// or returns nil as soon as they repeat too little.
+func (w *writer) dictionary(v *vector.Vector) []string {
+	w.scratch = vector.Sized(w.scratch, v.Len)
+	// A small dictionary is kept whole, unused entries too, so that the reader finds it among those it knows.
+	if v.Dict != nil && len(v.Dict.Values) <= min(maxDictionary, v.Len/8) {
+		for row, code := range v.Codes {
+			w.scratch[row] = int64(code)
+		}
+		return sortEntries(v.Dict.Values, w.scratch)
+	}
+	type place struct {
+		text string
+		code int64
+	}
+	// Repeated strings usually share their bytes, so their address finds most codes without hashing them.
+	var recent [256]place
+	var entries []string
+	codes := map[string]int64{}
+	for row := range v.Len {
+		text := v.Text(row)
+		if v.IsNull(row) {
+			text = ""
+		}
+		slot := &recent[vector.HashInt(int64(uintptr(unsafe.Pointer(unsafe.StringData(text)))))>>56]
+		if slot.code == 0 || slot.text != text {
+			code, known := codes[text]
+			if !known {
+				if len(entries) >= min(maxDictionary, v.Len/2, 512+row/2) {
+					return nil
+				}
+				entries = append(entries, text)
+				code = int64(len(entries))
+				codes[text] = code
+			}
+			*slot = place{text, code}
+		}
+		w.scratch[row] = slot.code - 1
+	}
+	return sortEntries(entries, w.scratch)
+}
+
+// sortEntries renumbers codes so that blocks with the same strings have the same dictionary.
+func sortEntries(entries []string, codes []int64) []string {
+	sorted := slices.Sorted(slices.Values(entries))
+	renumbered := make([]int64, len(entries))
+	for code, text := range entries {
+		at, _ := slices.BinarySearch(sorted, text)
+		renumbered[code] = int64(at)
+	}
+	for row, code := range codes {
+		codes[row] = renumbered[code]
+	}
+	return sorted
+}
+
+// Recode turns plain text into codes if its strings repeat enough.
+func Recode(v *vector.Vector) {
+	if v.Type.Class() != vector.TextClass || v.Dict != nil {
+		return
+	}
+	var w writer
+	if entries := w.dictionary(v); entries != nil {
+		v.Dict, v.Texts, v.Codes = sharedDict(entries), nil, make([]int32, v.Len)
+		for row, code := range w.scratch {
+			v.Codes[row] = int32(code)
+		}
+	}
 }

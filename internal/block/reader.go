@@ -113,7 +113,7 @@ func (r *reader) dictionary(c *Column) {
 	r.strings(entries)
 	r.require(c.values.bounds.Min >= 0 && c.values.bounds.Max < int64(entries.rows))
 	if !r.failed {
-		c.dict = sharedDict(entries)
+		c.dict = sharedDict(entries.Vector().Texts)
 	}
 }
 

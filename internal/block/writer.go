@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -130,51 +129,3 @@ func (w *writer) strings(texts []string, nulls []bool) {
 	}
 }
 
-// dictionary returns v's distinct strings and leaves each row's code in scratch,
-// or returns nil as soon as they repeat too little.
-func (w *writer) dictionary(v *vector.Vector) []string {
-	type place struct {
-		text string
-		code int64
-	}
-	// Repeated strings usually share their bytes, so their address finds most codes without hashing them.
-	var recent [256]place
-	var entries []string
-	codes := map[string]int64{}
-	w.scratch = vector.Sized(w.scratch, v.Len)
-	for row := range v.Len {
-		text := v.Text(row)
-		if v.IsNull(row) {
-			text = ""
-		}
-		slot := &recent[vector.HashInt(int64(uintptr(unsafe.Pointer(unsafe.StringData(text)))))>>56]
-		if slot.code == 0 || slot.text != text {
-			code, known := codes[text]
-			if !known {
-				if len(entries) >= min(maxDictionary, v.Len/2, 512+row/2) {
-					return nil
-				}
-				entries = append(entries, text)
-				code = int64(len(entries))
-				codes[text] = code
-			}
-			*slot = place{text, code}
-		}
-		w.scratch[row] = slot.code - 1
-	}
-	return sortEntries(entries, w.scratch)
-}
-
-// sortEntries renumbers codes so that blocks with the same strings have the same dictionary.
-func sortEntries(entries []string, codes []int64) []string {
-	sorted := slices.Sorted(slices.Values(entries))
-	renumbered := make([]int64, len(entries))
-	for code, text := range entries {
-		at, _ := slices.BinarySearch(sorted, text)
-		renumbered[code] = int64(at)
-	}
-	for row, code := range codes {
-		codes[row] = renumbered[code]
-	}
-	return sorted
-}
