@@ -177,11 +177,11 @@ func (c *Cache) Reader(columns []int) func() (*vector.Batch, error) {
 	}
 }
 
-// Push passes the batches to visit in parallel.
-func (c *Cache) Push(parallel Parallel, visit func(worker int, batch *vector.Batch) error) error {
+// Push passes the batches that Reader would yield to visit, in parallel.
+func (c *Cache) Push(columns []int, parallel Parallel, visit func(worker int, batch *vector.Batch) error) error {
 	chunks := c.chunks()
 	return parallel(len(chunks), c.Rows(), func(worker, task int) error {
-		batch, err := c.read(chunks[task], nil)
+		batch, err := c.read(chunks[task], columns)
 		if err != nil {
 			return err
 		}

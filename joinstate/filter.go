@@ -93,10 +93,17 @@ func NewFilter(shape Shape, falsePositiveRate float64, hold *Hold) (*Filter, err
 	if err := hold.Add(bytes); err != nil {
 		return nil, err
 	}
+	return blank(shape, bytes), nil
+}
+
+// Blank returns an empty filter like f.
+func (f *Filter) Blank() *Filter { return blank(f.Shape, f.Bytes()) }
+
+func blank(shape Shape, bytes int64) *Filter {
 	if shape.Exact() {
-		return &Filter{Shape: shape, Set: vector.NewBitmap(shape.Bounds)}, nil
+		return &Filter{Shape: shape, Set: vector.NewBitmap(shape.Bounds)}
 	}
-	return &Filter{Shape: shape, bloom: bloom.New(8*uint(bytes), bloomBits)}, nil
+	return &Filter{Shape: shape, bloom: bloom.New(8*uint(bytes), bloomBits)}
 }
 
 func (f *Filter) words() []uint64 {
@@ -130,6 +137,14 @@ func (f *Filter) Add(keys Keys) {
 				words[word] |= mask
 			}
 		}
+	}
+}
+
+// Absorb adds the keys of a filter of the same shape.
+func (f *Filter) Absorb(other *Filter) {
+	words := f.words()
+	for i, word := range other.words() {
+		words[i] |= word
 	}
 }
 

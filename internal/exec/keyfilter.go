@@ -92,7 +92,28 @@ func (x *execution) newFilter(f *keyFilter, shape joinstate.Shape, rows *joinsta
 	if err != nil {
 		return nil, err
 	}
-	return filter, f.eachKeys(rows, filter.Add)
+	// With enough keys, each worker fills a copy of its own.
+	const leastKeys, bytesPerKey = 1 << 16, 16
+	copies := filter.Bytes() * int64(x.Workers)
+	if x.Workers == 1 || rows.Rows() < leastKeys || filter.Bytes() > bytesPerKey*int64(rows.Rows()) || copies > x.Memory.Portion() {
+		return filter, f.eachKeys(rows, filter.Add)
+	}
+	parts := newByLane(x, func() (*joinstate.Filter, error) { return filter.Blank(), nil })
+	parts.states[0] = filter
+	hold := x.Memory.Hold()
+	defer hold.Release()
+	if err := hold.Set(copies); err != nil {
+		return nil, err
+	}
+	err = rows.Push(f.keys, x.parallel, func(worker int, keys *vector.Batch) error {
+		part, err := parts.get(worker)
+		part.Add(joinstate.Keys{Columns: keys.Columns, NullSafe: f.nullSafe})
+		return err
+	})
+	for _, part := range parts.used()[1:] {
+		filter.Absorb(part)
+	}
+	return filter, err
 }
 
 // sieve is a built filter and where its columns are in the rows that it tests.

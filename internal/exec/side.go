@@ -50,7 +50,7 @@ func (x *execution) cache(in stream) (*side, error) {
 
 // replay returns a side's rows and keeps them.
 func (x *execution) replay(s *side) stream {
-	return stream{columns: s.columns, placement: s.placement, run: func(c consumer) error { return s.rows.Push(x.parallel, c.push) }}
+	return stream{columns: s.columns, placement: s.placement, run: func(c consumer) error { return s.rows.Push(nil, x.parallel, c.push) }}
 }
 
 // drain returns a side's rows and frees them.

@@ -25,6 +25,8 @@ type writing struct {
 	owned   []int
 	shards  []shardRows
 	written atomic.Int64
+	// spare holds batches whose memory can be used again.
+	spare chan *vector.Batch
 }
 
 // shardRows is the rows of one shard that are not yet in a block.
@@ -38,7 +40,7 @@ type shardRows struct {
 func (x *execution) write(node *plan.Node, in stream) (stream, error) {
 	table, sortBy := node.Write.Table, node.Write.SortBy
 	w := &writing{
-		x: x, table: table, types: plan.Types(in.columns), shards: make([]shardRows, len(x.Owners)),
+		x: x, table: table, types: plan.Types(in.columns), shards: make([]shardRows, len(x.Owners)), spare: make(chan *vector.Batch, 2*x.lanes()),
 		clustered: len(sortBy) > 0 && !slices.Equal(sortBy, table.Key),
 	}
 	for _, field := range sortBy {
@@ -119,6 +121,7 @@ func (w *writing) addToShard(shard int, batch *vector.Batch, rows []int32) error
 	s := &w.shards[shard]
 	s.Lock()
 	s.rows.AppendRows(batch, rows)
+	w.makeRoom(s.rows, len(rows))
 	err := s.hold.Add(s.rows.TailBytes(len(rows)))
 	full, short := s.rows.Len >= w.x.BlockRows+w.slack(), w.x.Memory.Scarce() && (s.rows.Len >= block.ZoneRows || s.parked != nil)
 	s.Unlock()
@@ -126,6 +129,35 @@ func (w *writing) addToShard(shard int, batch *vector.Batch, rows []int32) error
 		return err
 	}
 	return w.flush(shard, short)
+}
+
+// makeRoom gives a batch its full size once it is an eighth of the way there, which saves copying it again and again.
+func (w *writing) makeRoom(rows *vector.Batch, added int) {
+	const part = 8
+	if mark := w.x.BlockRows / part; rows.Len >= mark && rows.Len-added < mark && 2*part*rows.Bytes()*int64(len(w.owned)) < w.x.Memory.Free() {
+		for _, column := range rows.Columns {
+			column.Reserve(w.x.BlockRows + w.slack() + vector.BatchRows - rows.Len)
+		}
+	}
+}
+
+func (w *writing) newBatch() *vector.Batch {
+	select {
+	case batch := <-w.spare:
+		batch.Reset()
+		return batch
+	default:
+		return vector.NewBatch(w.types)
+	}
+}
+
+func (w *writing) recycle(batch *vector.Batch) {
+	if batch.Len >= w.x.BlockRows && batch.Len <= 2*w.x.BlockRows && !w.x.Memory.Scarce() {
+		select {
+		case w.spare <- batch:
+		default:
+		}
+	}
 }
 
 // slack is the rows that a keyed shard holds back from a full block. Input in key
@@ -149,10 +181,13 @@ func (w *writing) flush(shard int, all bool) error {
 		const blocksPerRun, leastRows = 16, 2 * block.ZoneRows
 		blockRows = min(blockRows, max(len(sorted)/blocksPerRun+1, leastRows))
 	}
-	out := vector.NewBatch(w.types)
+	buffer := w.newBatch()
+	defer w.recycle(rows)
+	defer w.recycle(buffer)
 	for part := range slices.Chunk(sorted, blockRows) {
-		if len(part) == rows.Len && slices.IsSorted(part) {
-			out = rows
+		out := buffer
+		if first := int(part[0]); int(part[len(part)-1]) == first+len(part)-1 && slices.IsSorted(part) {
+			out = rows.Slice(first, first+len(part))
 		} else {
 			out.Gather(rows, part)
 		}
@@ -170,8 +205,11 @@ func (w *writing) take(s *shardRows, all bool) (rows *vector.Batch, sorted []int
 	if !all && s.rows.Len < w.x.BlockRows+w.slack() {
 		return nil, nil, hold, nil
 	}
-	rows, s.rows = s.rows, vector.NewBatch(w.types)
+	if rows, s.rows = s.rows, vector.NewBatch(w.types); !all {
+		s.rows = w.newBatch()
+	}
 	if w.clustered && !all {
+		defer w.recycle(rows)
 		s.parked = append(s.parked, block.Encode(rows))
 		return nil, nil, hold, s.hold.Add(int64(len(s.parked[len(s.parked)-1])) - rows.Bytes())
 	}

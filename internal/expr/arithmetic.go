@@ -30,7 +30,9 @@ func arithmeticFunctions() []function {
 			return math.Mod(c.float(0), c.float(1))
 		})).failing(divisorFails),
 
-		macro("-", "int", func(_ string, args []*Expr) (*Expr, error) { return Call("-", Literal(args[0].Type, vector.Value{}), args[0]) }),
+		macro("-", "int", func(_ string, args []*Expr) (*Expr, error) {
+			return Call("-", Literal(args[0].Type, vector.Value{}), args[0])
+		}),
 		safe("-", "decimal", exacts(func(c *call) (scalar.Int128, bool) { return c.decimal(0).Neg(), true })).bound(bindSameType),
 		safe("-", "double", floats(func(c *call) float64 { return -c.float(0) })).bound(bindSameType),
 		macro("+", "int", firstArg), macro("+", "decimal", firstArg), macro("+", "double", firstArg),

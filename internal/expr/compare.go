@@ -226,9 +226,8 @@ func inRow(c *call) bool {
 	return false
 }
 
-// Up to fewCandidates texts are tried in turn. Integers within a span of maxBitmapSpan become a bitmap.
+// Integers within a span of maxBitmapSpan become a bitmap.
 const (
-	fewCandidates = 8
 	maxBitmapSpan = 1 << 20
 )
 
@@ -279,11 +278,20 @@ func setOf[T cmp.Ordered](members []T) map[T]bool {
 
 func textSetTester(members []string) tester {
 	set := setOf(members)
+	// A mark for each member's length and end bytes turns most other strings away without comparing them.
+	var marked [1024]bool
+	mark := func(text string) int {
+		if text == "" {
+			return 0
+		}
+		return (len(text)*331 + int(text[0])*37 + int(text[len(text)-1])) % len(marked)
+	}
+	for _, member := range members {
+		marked[mark(member)] = true
+	}
 	return func(args []operand, rows, out []int32) []int32 {
 		v := args[0]
-		if len(members) <= fewCandidates {
-			return keep(rows, out, func(row int32) bool { return slices.Contains(members, v.Text(int(row)&v.mask)) })
-		}
+		rows = keep(rows, out, func(row int32) bool { return marked[mark(v.Text(int(row)&v.mask))] })
 		return keep(rows, out, func(row int32) bool { return set[v.Text(int(row)&v.mask)] })
 	}
 }
