@@ -227,9 +227,7 @@ func inRow(c *call) bool {
 }
 
 // Integers within a span of maxBitmapSpan become a bitmap.
-const (
-	maxBitmapSpan = 1 << 20
-)
+const maxBitmapSpan = 1 << 20
 
 func inTester(e *Expr) tester {
 	candidates := e.Args[1:]
