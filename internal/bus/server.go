@@ -3,10 +3,13 @@ package bus
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -51,13 +54,48 @@ func StartEmbedded(ctx context.Context, config ServerConfig) (*Embedded, error) 
 		secrets: map[Account]string{ClientAccount: rand.Text(), ControlAccount: rand.Text(), ExchangeAccount: rand.Text()},
 		log:     &serverLog{logger: config.Logger, fail: fail},
 	}
-	if err := e.start(ctx); err != nil {
+	if err := e.elect(ctx); err != nil {
 		e.Close()
 		return nil, err
 	}
 	e.log.serving.Store(true)
 	return e, nil
 }
+
+// New servers hold their first election within 0.8 s. On a busy machine it often
+// fails, and the next is 4 to 9 s later; with nothing stored yet, starting over is quicker.
+const (
+	firstElection = time.Second
+	freshStarts   = 3
+)
+
+func (e *Embedded) elect(ctx context.Context) error {
+	stored := slices.ContainsFunc(e.config.Nodes, func(node string) bool {
+		_, err := os.Stat(e.storeDir(node))
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+	for attempt := 1; ; attempt++ {
+		if err := e.start(ctx); err != nil || len(e.servers) == 1 {
+			return err
+		}
+		late := time.Now().Add(firstElection)
+		if err := until(ctx, func() bool { return e.hasLeader() || time.Now().After(late) }); err != nil {
+			return err
+		}
+		if stored || attempt == freshStarts || e.hasLeader() {
+			return until(ctx, func() bool { return slices.ContainsFunc(e.servers, e.leadsAll) })
+		}
+		e.Close()
+		e.servers = nil
+		for _, node := range e.config.Nodes {
+			if err := os.RemoveAll(e.storeDir(node)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (e *Embedded) storeDir(node string) string { return filepath.Join(e.config.Dir, node, "nats") }
 
 func (e *Embedded) start(ctx context.Context) error {
 	routes, err := reserveRoutes(len(e.config.Nodes))
@@ -81,7 +119,11 @@ func (e *Embedded) start(ctx context.Context) error {
 			return err
 		}
 	}
-	return until(ctx, func() bool { return len(routes) == 0 || slices.ContainsFunc(e.servers, e.leadsAll) })
+	return nil
+}
+
+func (e *Embedded) hasLeader() bool {
+	return slices.ContainsFunc(e.servers, (*server.Server).JetStreamIsLeader)
 }
 
 func (e *Embedded) leadsAll(s *server.Server) bool {
@@ -146,7 +188,7 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 		Port:       server.RANDOM_PORT,
 		DontListen: e.config.Listen == nil && len(routes) == 0, // routes wait for the client listener
 		JetStream:  true,
-		StoreDir:   filepath.Join(e.config.Dir, name, "nats"),
+		StoreDir:   e.storeDir(name),
 		SyncAlways: e.config.Sync,
 		// Credits bound what is in flight; past this limit a stream would drop it.
 		StreamMaxBufferedSize: 1 << 30,
