@@ -98,7 +98,10 @@ func (x *execution) joinLocally(join *plan.Join, output []plan.Column, buildSide
 // be the one whose unmatched rows count, since each of its rows meets all of the other at once.
 func (x *execution) joinParts(join *plan.Join, output []plan.Column, parts [2]*side, push sink) error {
 	build := vector.Bit(parts[strategy.Right].workingBytes() < parts[strategy.Left].workingBytes())
-	if join.Kind == plan.Inner || x.fits(parts[build]) {
+	switch {
+	case x.fits(parts[build]): // asked only once, since other queries can change the answer
+		return x.joinSlice(join, output, build, parts[build], parts[1-build], push)
+	case join.Kind == plan.Inner:
 		return x.joinSlices(join, output, build, parts[build], parts[1-build], push)
 	}
 	left := *join
@@ -120,28 +123,25 @@ func unmatchedRight(full *plan.Join) *plan.Join {
 	return anti
 }
 
+// joinSlices joins each slice of build, of a size that fits, with all of probe.
 func (x *execution) joinSlices(join *plan.Join, output []plan.Column, buildSide int, build, probe *side, push sink) error {
 	bytes, _ := build.rows.Bytes()
-	if !x.fits(build) {
-		bytes = int64(float64(bytes) * float64(x.Memory.Portion()) / float64(build.workingBytes()))
-	}
-	return x.eachSlice(build, bytes+1, func(slice *side) error {
-		out, err := x.match(join, output, buildSide, slice, x.replay(probe))
-		if err != nil {
-			return err
-		}
-		return out.run(consumer{push: push})
-	})
-}
-
-func (x *execution) eachSlice(s *side, bytes int64, visit func(*side) error) error {
-	slices, err := s.rows.Slices(bytes)
+	slices, err := build.rows.Slices(int64(float64(bytes)*float64(x.Memory.Portion())/float64(build.workingBytes()+1)) + 1)
 	for _, rows := range slices {
 		if err == nil {
-			err = visit(&side{columns: s.columns, rows: rows, hold: x.Memory.Hold()})
+			err = x.joinSlice(join, output, buildSide, &side{columns: build.columns, rows: rows, hold: x.Memory.Hold()}, probe, push)
 		}
 	}
 	return err
+}
+
+// joinSlice frees build and keeps probe.
+func (x *execution) joinSlice(join *plan.Join, output []plan.Column, buildSide int, build, probe *side, push sink) error {
+	out, err := x.match(join, output, buildSide, build, x.replay(probe))
+	if err != nil {
+		return err
+	}
+	return out.run(consumer{push: push})
 }
 
 // eachPartition pushes a side's rows so that equal keys come on one lane before one call of end, and frees them.
