@@ -9,8 +9,8 @@ import (
 )
 
 func TestWrongAnswersAreLeftOutOfTheMeans(t *testing.T) {
-	timed := func(name string, ms time.Duration, failure string) Query {
-		return Query{Name: name, Times: []time.Duration{time.Hour, ms * time.Millisecond}, Error: failure}
+	timed := func(name string, ms int, failure string) Query {
+		return Query{Name: name, Times: []time.Duration{time.Hour, time.Duration(ms) * time.Millisecond}, Error: failure}
 	}
 	results := &Results{Scale: 1}
 	results.Add(&Run{Name: OneNode, Error: "replaced below"})
