@@ -83,21 +83,37 @@ func (t *Table) rankRows(parallel Parallel) error {
 			}
 		})
 	}
-	// The ranks are found in parallel. Linking is one load and two stores a row, less than atomics would cost.
 	t.next = make([]int32, column.Len)
-	err := parallel.overRows(column.Len, func(from, to int) {
-		for row := from; row < to; row++ {
-			if !column.IsNull(row) {
-				t.next[row] = t.rank(uint64(column.Ints[row] - t.set.Min))
-			}
+	return parallel.overRows(column.Len, func(from, to int) {
+		for ; from < to; from += vector.BatchRows {
+			t.linkRuns(column, from, min(from+vector.BatchRows, to))
 		}
 	})
-	for row := column.Len - 1; row >= 0 && err == nil; row-- {
-		if rank := t.next[row]; !column.IsNull(row) {
-			t.next[row], t.heads[rank] = t.heads[rank], int32(row+1)
+}
+
+// linkRuns chains neighbouring rows with one key, and puts each such run at the
+// head of the key's chain. Other goroutines may be doing the same.
+func (t *Table) linkRuns(column *vector.Vector, from, to int) {
+	var starts [vector.BatchRows + 1]int32
+	var ranks [vector.BatchRows]int32
+	starts[0] = int32(from)
+	runs := 1
+	for row := from + 1; row < to; row++ {
+		t.next[row-1], starts[runs] = int32(row+1), int32(row)
+		runs += vector.Bit(column.Ints[row] != column.Ints[row-1]) | vector.Bit(column.IsNull(row) != column.IsNull(row-1))
+	}
+	starts[runs] = int32(to)
+	for run, start := range starts[:runs] {
+		if !column.IsNull(int(start)) {
+			ranks[run] = t.rank(uint64(column.Ints[start] - t.set.Min))
+			atomic.LoadInt32(&t.heads[ranks[run]]) // lets the cache misses overlap
 		}
 	}
-	return err
+	for run, start := range starts[:runs] {
+		if !column.IsNull(int(start)) {
+			t.next[starts[run+1]-1] = atomic.SwapInt32(&t.heads[ranks[run]], start+1)
+		}
+	}
 }
 
 func (t *Table) hashRows(parallel Parallel) error {
