@@ -2,6 +2,7 @@ package joinstate
 
 import (
 	"math/bits"
+	"unsafe"
 
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -68,20 +69,15 @@ func sameKey(a []*vector.Vector, i int, b []*vector.Vector, j int) bool {
 func mismatches(keys, stored []*vector.Vector, found, wrong []int32) []int32 {
 	for k, key := range keys {
 		kept := stored[k]
-		switch plain := key.Nulls == nil && kept.Nulls == nil; {
-		case plain && key.Narrow() && kept.Narrow():
+		switch {
+		case key.Narrow() && kept.Narrow():
 			for row, at := range found {
-				if at != none && key.Ints[row] != kept.Ints[at] {
+				if at != none && key.Ints[row] != kept.Ints[at] && !key.IsNull(row) {
 					wrong = append(wrong, int32(row))
 				}
 			}
-		case plain && key.Type.Class() == vector.TextClass:
-			coded := key.Dict != nil && key.Dict == kept.Dict
-			for row, at := range found {
-				if at != none && !(coded && key.Codes[row] == kept.Codes[at]) && key.Text(row) != kept.Text(int(at)) {
-					wrong = append(wrong, int32(row))
-				}
-			}
+		case key.Type.Class() == vector.TextClass:
+			wrong = textMismatches(key, kept, found, wrong)
 		default:
 			for row, at := range found {
 				if at != none && vector.Compare(key, row, kept, int(at)) != 0 {
@@ -89,6 +85,43 @@ func mismatches(keys, stored []*vector.Vector, found, wrong []int32) []int32 {
 				}
 			}
 		}
+		if key.Nulls != nil || kept.Nulls != nil {
+			for row, at := range found {
+				if at != none && key.IsNull(row) != kept.IsNull(int(at)) {
+					wrong = append(wrong, int32(row))
+				}
+			}
+		}
 	}
 	return wrong
+}
+
+// textMismatches fetches the stored strings and then their bytes in loops of
+// their own, since each is a cache miss and comparing would take them one at a time.
+func textMismatches(key, kept *vector.Vector, found, wrong []int32) []int32 {
+	if kept.Len == 0 {
+		return wrong
+	}
+	var buffer [128]string
+	for from := 0; from < len(found); from += len(buffer) {
+		rows := found[from:min(from+len(buffer), len(found))]
+		texts := buffer[:len(rows)]
+		for i, at := range rows {
+			texts[i] = kept.Text(int(at &^ (at >> 31))) // row 0 stands in for none
+		}
+		if kept.Dict == nil {
+			vector.Touch(texts)
+		}
+		for i, at := range rows {
+			if row := from + i; at != none && !sameText(key.Text(row), texts[i]) && !key.IsNull(row) {
+				wrong = append(wrong, int32(row))
+			}
+		}
+	}
+	return wrong
+}
+
+// sameText spares a call for strings from one dictionary entry.
+func sameText(a, b string) bool {
+	return len(a) == len(b) && (unsafe.StringData(a) == unsafe.StringData(b) || a == b)
 }

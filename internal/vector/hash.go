@@ -32,6 +32,21 @@ func combineAfter(earlier int, hash, next uint64) uint64 {
 	return combine(hash, next)
 }
 
+// touchRows is how many strings are fetched ahead.
+const touchRows = 128
+
+// Touch loads both ends of each string, so that their cache misses overlap.
+//
+//go:noinline
+func Touch(texts []string) (sum byte) {
+	for _, text := range texts {
+		if text != "" {
+			sum += text[0] + text[len(text)-1]
+		}
+	}
+	return sum
+}
+
 func (d *Dict) entryHashes() []uint64 {
 	d.hashing.Do(func() {
 		d.hashes = make([]uint64, len(d.Values))
@@ -60,9 +75,16 @@ func Hash(keys []*Vector, n int, out []uint64) []uint64 {
 			for i, code := range key.Codes[:n] {
 				out[i] = combineAfter(k, out[i], hashes[code])
 			}
-		case key.Type.Class() == TextClass && key.Dict == nil && key.Nulls == nil:
+		case key.Type.Class() == TextClass && key.Dict == nil:
 			for i, text := range key.Texts[:n] {
-				out[i] = combineAfter(k, out[i], xxh3.HashString(text))
+				if i%touchRows == 0 {
+					Touch(key.Texts[i:min(i+touchRows, n)])
+				}
+				hash := uint64(nullHash)
+				if !key.IsNull(i) {
+					hash = xxh3.HashString(text)
+				}
+				out[i] = combineAfter(k, out[i], hash)
 			}
 		default:
 			for i := range out {
