@@ -118,6 +118,7 @@ func TestShapes(t *testing.T) {
 		{"SELECT p.code FROM kits LEFT JOIN unnest(parts) p ON true", "unnest(kits)"},
 		{"WITH once AS (TABLE hives), never AS (TABLE kits), twice AS (TABLE crops) SELECT 1 FROM once, twice a, twice b", "inner(inner(hives #0) #0); crops"},
 		{"SELECT count(DISTINCT kg), sum(kg) FROM crops GROUP BY hive", "group1(group2(crops))"},
+		{"SELECT id + 1 AS x, hives.id + 1 AS x, yard AS y, yard AS y FROM hives GROUP BY x, y", "group2(hives)"},
 		{"SELECT count(*) FROM crops GROUP BY ROLLUP (hive)", "union(group1(#0) group0(#0)); crops"},
 		{"SELECT id FROM hives UNION ALL SELECT id FROM kits UNION ALL SELECT hive FROM crops", "union(hives kits crops)"},
 		{"INSERT INTO crops (day, serial) VALUES ($1, 1), (DEFAULT, '2')", "write(values())"},
@@ -134,6 +135,24 @@ func TestShapes(t *testing.T) {
 		if got := shape(q); got != c[1] {
 			t.Errorf("%s:\n got %s\nwant %s", c[0], got, c[1])
 		}
+	}
+}
+
+func TestLongListsComputeEachValueOnce(t *testing.T) {
+	const count = 7000
+	var keys, sums []string
+	for i := range count {
+		keys, sums = append(keys, fmt.Sprint("yard + ", i+1)), append(sums, fmt.Sprintf("max(frames + %d)", i%1000+1))
+	}
+	list := strings.Join(keys, ", ")
+	q, err := bindText(fmt.Sprintf("SELECT %s FROM hives GROUP BY %s, %s ORDER BY %s", list, list, list, strings.Join(sums, ", ")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	nodes := q.Nodes()
+	aggregate := nodes[slices.IndexFunc(nodes, func(node *plan.Node) bool { return node.Aggregate != nil })].Aggregate
+	if len(aggregate.Groups) != count || len(aggregate.Calls) != 1000 {
+		t.Errorf("got %d keys and %d calls", len(aggregate.Groups), len(aggregate.Calls))
 	}
 }
 
@@ -179,6 +198,7 @@ func TestErrors(t *testing.T) {
 		{"SELECT 1 FROM hives, (SELECT ‸frames) f", fault.NotFound, "frames"},
 		{"SELECT 1 FROM hives JOIN crops USING (‸id)", fault.NotFound, "right side"},
 		{"SELECT ‸yard FROM hives, crops", fault.Invalid, "ambiguous"},
+		{"SELECT id AS x, yard AS x FROM hives GROUP BY ‸x", fault.Invalid, "ambiguous"},
 		{"SELECT ‸v FROM kits", fault.Invalid, `write "v" or "V"`},
 		{"SELECT 1 FROM hives, ‸hives", fault.Invalid, "more than once"},
 		{"SELECT max(id), ‸id FROM hives", fault.Invalid, "GROUP BY"},

@@ -20,12 +20,14 @@ type grouping struct {
 	mentions []mention // of columns outside aggregates, for errors
 	// spellings has the value of each key that is more than a column.
 	spellings map[expr.ColumnID]*expr.Expr
+
+	written             map[sql.Expr]int // the key that each piece of syntax made
+	keyIndex, callIndex exprIndex
 }
 
 // groupKey is one expression of GROUP BY. A key that is a column of the input keeps its ID.
 type groupKey struct {
 	value  *expr.Expr
-	syntax []sql.Expr
 	result plan.Column
 }
 
@@ -52,51 +54,64 @@ func (s *scope) groupBy(sets [][]sql.Expr, outputs []output) {
 	defer s.enter(clause{name: "GROUP BY", sets: true})()
 	g := &s.grouping
 	g.active, g.spellings = g.active || len(sets) > 0, map[expr.ColumnID]*expr.Expr{}
-	bound := map[sql.Expr]int{}
+	g.written = map[sql.Expr]int{}
+	bound := map[*output]*expr.Expr{}
+	valueOf := func(o *output) *expr.Expr {
+		if o.value != nil {
+			return o.value
+		}
+		if bound[o] == nil {
+			bound[o] = s.expr(o.syntax)
+		}
+		return bound[o]
+	}
 	keyOf := func(e sql.Expr) int {
 		var value *expr.Expr
 		if name, isName := bareName(e); !isName || findColumn(s.input.columns, name) == nil {
-			if o := findOutput(e, outputs, "GROUP BY", func(_, _ *output) bool { return false }); o != nil {
-				e, value = o.syntax, o.value
+			if o := findOutput(e, outputs, "GROUP BY", func(a, b *output) bool { return valueOf(a).Same(valueOf(b)) }); o != nil {
+				e, value = o.syntax, valueOf(o)
 			}
 		}
-		if i, found := bound[e]; found && e != nil {
+		if i, found := g.written[e]; found && e != nil {
 			return i
 		}
 		if value == nil {
 			value = s.expr(e)
 		}
-		bound[e] = s.addGroupKey(value, e)
-		return bound[e]
+		g.written[e] = s.addGroupKey(value)
+		return g.written[e]
 	}
 	g.sets = each(sets, func(set []sql.Expr) []int { return each(set, keyOf) })
 }
 
-func (s *scope) addGroupKey(value *expr.Expr, syntax sql.Expr) int {
+// findKey returns the position of the key with this value, or -1.
+func (g *grouping) findKey(value *expr.Expr) int {
+	return g.keyIndex.find(value, func(i int) bool { return g.keys[i].value.Same(value) })
+}
+
+func (s *scope) addGroupKey(value *expr.Expr) int {
 	g := &s.grouping
-	i := slices.IndexFunc(g.keys, func(key groupKey) bool { return key.value.Same(value) })
-	if i < 0 {
-		i = len(g.keys)
-		key := groupKey{value: value}
-		if j := position(s.input.node.Columns, value.Column); j >= 0 {
-			key.result = s.input.node.Columns[j]
-		} else {
-			key.result = s.newColumn("", value.Type)
-			g.spellings[key.result.ID] = value
-		}
-		g.keys = append(g.keys, key)
-		s.checkCount(len(g.keys), "keys in GROUP BY")
+	if i := g.findKey(value); i >= 0 {
+		return i
 	}
-	g.keys[i].syntax = append(g.keys[i].syntax, syntax)
-	return i
+	key := groupKey{value: value}
+	if j := position(s.input.node.Columns, value.Column); j >= 0 {
+		key.result = s.input.node.Columns[j]
+	} else {
+		key.result = s.newColumn("", value.Type)
+		g.spellings[key.result.ID] = value
+	}
+	g.keyIndex.add(value, len(g.keys))
+	g.keys = append(g.keys, key)
+	s.checkCount(len(g.keys), "keys in GROUP BY")
+	return len(g.keys) - 1
 }
 
 // keyWritten returns the key that GROUP BY made of this very item of the select list, or nil.
 func (s *scope) keyWritten(e sql.Expr) *expr.Expr {
-	for _, key := range s.grouping.keys {
-		if s.clause.aggregates && slices.Contains(key.syntax, e) && (key.value.Value == nil || len(s.grouping.sets) > 1) {
-			return key.result.Ref()
-		}
+	g := &s.grouping
+	if i, found := g.written[e]; found && s.clause.aggregates && (g.keys[i].value.Value == nil || len(g.sets) > 1) {
+		return g.keys[i].result.Ref()
 	}
 	return nil
 }
@@ -111,11 +126,8 @@ func (s *scope) grouped(value *expr.Expr) *expr.Expr {
 	if !s.clause.aggregates || len(s.grouping.spellings) == 0 || value.Value != nil {
 		return value
 	}
-	spelled := s.spelledOut(value)
-	for _, key := range s.grouping.keys {
-		if key.value.Same(spelled) {
-			return key.result.Ref()
-		}
+	if i := s.grouping.findKey(s.spelledOut(value)); i >= 0 {
+		return s.grouping.keys[i].result.Ref()
 	}
 	return value
 }
@@ -143,11 +155,14 @@ func (s *scope) groupingCall(call *sql.Operation) *expr.Expr {
 // addAggregate returns the result of an aggregate of the scope's rows.
 func (s *scope) addAggregate(function plan.AggregateFunc, arg *expr.Expr, distinct bool) *expr.Expr {
 	g := &s.grouping
-	for _, call := range g.calls {
-		if call.function == function && call.distinct == distinct && (arg == nil || call.arg.Same(arg)) {
-			return call.result.Ref()
-		}
+	alike := func(i int) bool {
+		call := &g.calls[i]
+		return call.function == function && call.distinct == distinct && (arg == nil || call.arg.Same(arg))
 	}
+	if i := g.callIndex.find(arg, alike); i >= 0 {
+		return g.calls[i].result.Ref()
+	}
+	g.callIndex.add(arg, len(g.calls))
 	result := s.newColumn(function.String(), resultType(function, arg))
 	g.calls = append(g.calls, aggregateCall{function, arg, distinct, result})
 	s.checkCount(len(g.calls), "aggregates")

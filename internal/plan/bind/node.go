@@ -105,14 +105,16 @@ func (b *binder) compute(input *plan.Node, values ...*expr.Expr) (*plan.Node, []
 		existing[c.ID] = c
 	}
 	all, added := input.Columns, map[expr.ColumnID]*expr.Expr{}
+	var shareable exprIndex
 	columns := each(values, func(value *expr.Expr) plan.Column {
 		if c, found := existing[value.Column]; found {
 			return c
 		}
-		for _, c := range all[len(input.Columns):] {
-			if added[c.ID].Same(value) && !value.Volatile() {
-				return c
-			}
+		if i := shareable.find(value, func(i int) bool { return added[all[i].ID].Same(value) }); i >= 0 {
+			return all[i]
+		}
+		if !value.Volatile() {
+			shareable.add(value, len(all))
 		}
 		c := b.newColumn("", value.Type)
 		all, added[c.ID] = append(all, c), value

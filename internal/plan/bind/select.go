@@ -56,13 +56,18 @@ func (s *scope) selectBody(body *sql.Select, orderBy []sql.SortItem) relation {
 func (b *binder) arrange(node *plan.Node, body *sql.Select, orderBy []sql.SortItem, outputs []output, keyValues []*expr.Expr) relation {
 	// A key that is an output is that very column, even if it is random().
 	values := each(outputs, func(o output) *expr.Expr { return o.value })
+	var index exprIndex
+	for i, value := range values {
+		index.add(value, i)
+	}
 	places := each(keyValues, func(value *expr.Expr) int {
 		if i := slices.Index(values, value); i >= 0 {
 			return i
 		}
-		if i := slices.IndexFunc(values, value.Same); i >= 0 {
+		if i := index.find(value, func(i int) bool { return values[i].Same(value) }); i >= 0 {
 			return i
 		}
+		index.add(value, len(values))
 		values = append(values, value)
 		return len(values) - 1
 	})
@@ -156,10 +161,13 @@ func findOutput(e sql.Expr, outputs []output, clauseName string, same func(a, b 
 		return &outputs[number-1]
 	}
 	name, isName := bareName(e)
+	if !isName {
+		return nil
+	}
 	var found *output
 	for i := range outputs {
 		switch {
-		case !isName || !name.Matches(outputs[i].name):
+		case !name.Matches(outputs[i].name):
 		case found == nil:
 			found = &outputs[i]
 		case !same(found, &outputs[i]):

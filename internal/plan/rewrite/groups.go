@@ -26,15 +26,16 @@ func (o *optimizer) reduceGroups(node *plan.Node) *plan.Node {
 	}
 	dependencies := o.dependencies(nil, input)
 	keys, results := slices.Clone(node.Columns[:count]), slices.Clone(node.Columns[count:])
+	ids := plan.IDs(keys)
 	for i := count - 1; i >= 0; i-- {
-		key, others := keys[i], slices.Delete(slices.Clone(keys), i, i+1)
-		if determines(dependencies, plan.IDs(others), key.ID) {
+		key, others := keys[i], slices.Concat(ids[:i], ids[i+1:])
+		if determines(dependencies, others, key.ID) {
 			// The value passes through unchanged, so it keeps its ID.
-			keys, results = others, append(results, key)
+			ids, keys, results = others, slices.Delete(keys, i, i+1), append(results, key)
 			aggregate.Calls = append(aggregate.Calls, plan.AggregateCall{Func: plan.AnyValue, Arg: key.ID})
 		}
 	}
-	aggregate.Groups, node.Columns = plan.IDs(keys), slices.Concat(keys, results)
+	aggregate.Groups, node.Columns = ids, slices.Concat(keys, results)
 	return node
 }
 
