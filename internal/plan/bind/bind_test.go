@@ -42,7 +42,8 @@ func bindText(text string) (q *plan.Query, err error) {
 	if err != nil {
 		return nil, err
 	}
-	env := Env{Table: lookUp, Params: []*expr.Expr{expr.Text("2030-01-01")}, Now: time.Unix(0, 0)}
+	days := expr.Literal(vector.ListOf(vector.TextType), vector.Value{Items: []vector.Value{{Text: "2030-01-01"}, vector.NullValue}})
+	env := Env{Table: lookUp, Params: []*expr.Expr{expr.Text("2030-01-01"), days}, Now: time.Unix(0, 0)}
 	switch statement := statements[0].(type) {
 	case *sql.Insert:
 		q, _, err = Insert(env, statement)
@@ -122,6 +123,7 @@ func TestShapes(t *testing.T) {
 		{"SELECT count(*) FROM crops GROUP BY ROLLUP (hive)", "union(group1(#0) group0(#0)); crops"},
 		{"SELECT id FROM hives UNION ALL SELECT id FROM kits UNION ALL SELECT hive FROM crops", "union(hives kits crops)"},
 		{"INSERT INTO crops (day, serial) VALUES ($1, 1), (DEFAULT, '2')", "write(values())"},
+		{"SELECT 1 FROM crops WHERE day = ANY ($2) OR day > ALL ($2)", "crops"},
 		{"UPDATE hives SET frames = 1", "union(delete(#0) write(#0)); hives"},
 		{"DELETE FROM hives USING crops WHERE hive = id", "delete(group1(inner(hives crops)))"},
 	}
@@ -210,7 +212,7 @@ func TestErrors(t *testing.T) {
 		{"SELECT id FROM hives ORDER BY ‸2", fault.Invalid, "not in the select list"},
 		{"SELECT DISTINCT id FROM hives ORDER BY ‸yard", fault.Invalid, "DISTINCT"},
 		{"SELECT ‸lower(DISTINCT breed) FROM hives", fault.Invalid, "not a known aggregate"},
-		{"SELECT ‸$2", fault.Invalid, "no value"},
+		{"SELECT ‸$3", fault.Invalid, "no value"},
 		{"SELECT 1 LIMIT ‸-1", fault.Invalid, "negative"},
 		{"SELECT 1 LIMIT ‸(SELECT 1)", fault.Unsupported, "LIMIT"},
 		{"SELECT ‸count(DISTINCT id) OVER () FROM hives", fault.Unsupported, "DISTINCT"},

@@ -116,7 +116,7 @@ func (s *scope) quantified(e *sql.Quantified) *expr.Expr {
 	if e.Query != nil {
 		result = s.anyRow(s.row(e.Left, false), test, s.query(e.Query))
 	} else {
-		result = s.anyElement(s.expr(e.Left), test, s.expr(e.List))
+		result = s.anyElement(s.expr(e.Left), test, e.List)
 	}
 	if e.All {
 		return s.call(expr.Not, result)
@@ -143,8 +143,8 @@ func (b *binder) test(t anyTest, left, right []*expr.Expr) *expr.Expr {
 	return b.compare(t.op, left, right)
 }
 
-func (s *scope) anyElement(value *expr.Expr, t anyTest, list *expr.Expr) *expr.Expr {
-	list = s.checked(list.ReadAs(vector.ListOf(value.Type)))
+func (s *scope) anyElement(value *expr.Expr, t anyTest, syntax sql.Expr) *expr.Expr {
+	list := s.checked(s.expr(syntax).ReadAs(vector.ListOf(value.Type)))
 	if list.Type.Kind == vector.Null || list.Type.Kind == vector.Text && list.Value != nil {
 		list = s.cast(list, vector.ListOf(value.Type))
 	}
@@ -152,15 +152,21 @@ func (s *scope) anyElement(value *expr.Expr, t anyTest, list *expr.Expr) *expr.E
 		s.at.Fail(fault.Invalid, "ANY and ALL take an array or a subquery, not %s", list.Type)
 	}
 	left := []*expr.Expr{value}
+	candidates := func() []*expr.Expr {
+		if _, isParam := syntax.(*sql.Param); isParam {
+			return each(s.elements(list, "an array"), asQuoted)
+		}
+		return s.elements(list, "an array")
+	}
 	switch {
 	case list.Value != nil && list.Value.Null:
 		return expr.Null(vector.BoolType)
 	case list.Value != nil && len(list.Value.Items) == 0:
 		return expr.Bool(false)
 	case list.Value != nil && t.op == expr.Equal:
-		return s.call(expr.In, append(left, s.elements(list, "an array")...)...)
+		return s.call(expr.In, append(left, candidates()...)...)
 	case list.Value != nil:
-		return expr.AnyOf(each(s.elements(list, "an array"), func(element *expr.Expr) *expr.Expr { return s.test(t, left, []*expr.Expr{element}) })...)
+		return expr.AnyOf(each(candidates(), func(element *expr.Expr) *expr.Expr { return s.test(t, left, []*expr.Expr{element}) })...)
 	case t.op == expr.Equal:
 		return s.call("array_contains", list, value)
 	}

@@ -84,7 +84,11 @@ func (b *binder) param(e *sql.Param) *expr.Expr {
 	if e.Number < 1 || e.Number > len(b.env.Params) {
 		e.Fail(fault.Invalid, "$%d has no value: the request gives %d parameters", e.Number, len(b.env.Params))
 	}
-	value := b.env.Params[e.Number-1]
+	return asQuoted(b.env.Params[e.Number-1])
+}
+
+// asQuoted lets a text constant take the type of its place.
+func asQuoted(value *expr.Expr) *expr.Expr {
 	switch {
 	case value.Type.Kind != vector.Text:
 		return value
