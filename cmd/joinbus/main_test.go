@@ -169,7 +169,7 @@ func TestOutputToStdoutKeepsALog(t *testing.T) {
 
 func TestServeLoadQueryRestart(t *testing.T) {
 	d := newDesk(t)
-	stop := d.serve("--external-root", d.dir)
+	stop := d.serve("--external-root", d.dir, "--replicas", "1")
 	d.check(
 		step{args: []string{"load", "a", "a.csv", "--key", "id"}, stderr: "name    text\n"},
 		step{args: []string{"load", "b", "b.jsonl", "--append"}, stderr: "loaded 3 rows into b"},
@@ -214,6 +214,7 @@ func TestMisuse(t *testing.T) {
 	for want, args := range map[string][]string{
 		"needs --data":       {"serve"},
 		"need --nats":        {"serve", "--data", "data", "--listen", "127.0.0.1:0", "--token", "t"},
+		"one copy":           {"serve", "--replicas", "2"},
 		"512MiB":             {"serve", "--memory", "lots"},
 		"choose one of":      onServer("load", "t", "a.csv", "--append", "--replace"),
 		"load TABLE FILE":    onServer("load", "t"),

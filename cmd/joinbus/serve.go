@@ -17,6 +17,7 @@ func newServe() *cobra.Command {
 		config      joinbus.Config
 		credentials connection
 		logLevel    = "info"
+		replicas    int
 	)
 	cmd := &cobra.Command{
 		Use:   "serve --data DIR",
@@ -31,6 +32,9 @@ required beyond loopback. With --nats, the credential and TLS flags are the node
   joinbus serve --data ./data --nats nats://nats.internal:4222 --creds node.creds`,
 		Args: expectArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if replicas > 1 {
+				return fmt.Errorf("--replicas is %d, but this release keeps one copy of each shard; use --replicas 1", replicas)
+			}
 			var level slog.Level
 			if err := level.UnmarshalText([]byte(logLevel)); err != nil {
 				return err
@@ -49,6 +53,7 @@ required beyond loopback. With --nats, the credential and TLS flags are the node
 	countFlag(cmd, &config.Nodes, "nodes", "nodes to run in this process (default: as before in this directory, or 1)")
 	sizeFlag(cmd, &config.Memory, "memory", "memory for each node's queries (default: a share of the machine's)")
 	countFlag(cmd, &config.Shards, "shards", "shards, fixed when the directory is first used (default 64)")
+	countFlag(cmd, &replicas, "replicas", "copies of each shard; only 1 is possible")
 	rateFlag(cmd, &config.FalsePositiveRate, "what Bloom filters aim for, unless a query says (default 0.01)")
 	flags.DurationVar(&config.QueryTimeout, "query-timeout", 0, "the longest that a query may take (default 1h)")
 	flags.StringVar(&config.ExternalRoot, "external-root", "", "the `DIR` under which Parquet files may be registered (default: none may)")
