@@ -114,9 +114,9 @@ func (r *Rows) batches(yield func(*vector.Batch) bool) {
 	}
 }
 
-// Write writes the unread rows as "table", "csv", "jsonl" or "parquet", and
-// closes r. What w got is whole only if Write returns nil. A statement with no
-// result writes nothing.
+// Write writes the unread rows as "table", "csv", "jsonl", "parquet" or
+// "spreadsheet" (CSV in which no text is a formula), and closes r. What w got is
+// whole only if Write returns nil. A statement with no result writes nothing.
 func (r *Rows) Write(w io.Writer, format string) error {
 	defer r.Close()
 	if r.result.Fields == nil {

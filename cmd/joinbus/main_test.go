@@ -276,3 +276,10 @@ func TestHistoryKeepsAStatementRunnable(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestCSVCannotDriveATerminal(t *testing.T) {
+	var screen strings.Builder
+	if _, err := io.WriteString(harmlessWriter{&screen}, "é,\x1b[2J\n\"a\rb\"\n"); err != nil || screen.String() != "é,\\x1b[2J\n\"a\\rb\"\n" {
+		t.Errorf("got %q, error %v", screen.String(), err)
+	}
+}

@@ -66,6 +66,20 @@ func printError(w io.Writer, err error) {
 	}
 }
 
+// harmlessWriter escapes what a terminal would act on, line ends aside. Each write must hold whole characters.
+type harmlessWriter struct{ terminal io.Writer }
+
+func (h harmlessWriter) Write(data []byte) (int, error) {
+	lines := strings.Split(string(data), "\n")
+	for i, line := range lines {
+		lines[i] = output.Harmless(line)
+	}
+	if _, err := io.WriteString(h.terminal, strings.Join(lines, "\n")); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
 // aligned lays cells out in columns.
 func aligned(rows [][]string) string {
 	var text strings.Builder

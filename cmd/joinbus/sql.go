@@ -150,5 +150,8 @@ func (c *sqlCommand) withClient(cmd *cobra.Command, work func(*joinbus.Client) e
 }
 
 func (c *sqlCommand) session(cmd *cobra.Command, client *joinbus.Client, out io.Writer) *session {
+	if (c.format == "csv" || c.format == "spreadsheet") && (c.outputPath == "" || c.outputPath == "-") && isTerminal(os.Stdout) {
+		out = harmlessWriter{out}
+	}
 	return &session{client: client.With(c.options), format: c.format, out: out, log: cmd.ErrOrStderr()}
 }

@@ -3,6 +3,7 @@ package output
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/joinbus/joinbus/internal/scalar"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -25,24 +26,27 @@ func AppendText(dst []byte, v *vector.Vector, row int) []byte {
 	}
 }
 
-func appendCSVHeader(dst []byte, fields []vector.Field) []byte {
+// csvStyle appends a cell of text.
+type csvStyle func(dst []byte, text string) []byte
+
+func (appendCell csvStyle) appendHeader(dst []byte, fields []vector.Field) []byte {
 	for i, field := range fields {
-		dst = appendCSVText(appendComma(dst, i), field.Name)
+		dst = appendCell(appendComma(dst, i), field.Name)
 	}
 	return append(dst, '\n')
 }
 
-func appendCSVRow(dst []byte, columns []*vector.Vector, row int) []byte {
+func (appendCell csvStyle) appendRow(dst []byte, columns []*vector.Vector, row int) []byte {
 	for i, v := range columns {
 		dst = appendComma(dst, i)
 		switch kind := v.Type.Kind; {
 		case v.IsNull(row):
 		case kind == vector.Text:
-			dst = appendCSVText(dst, v.Text(row))
+			dst = appendCell(dst, v.Text(row))
 		case kind == vector.List || kind == vector.Struct:
 			start := len(dst)
 			dst = appendJSON(dst, v, row)
-			dst = appendCSVText(dst[:start], string(dst[start:]))
+			dst = appendCell(dst[:start], string(dst[start:]))
 		default:
 			dst = AppendText(dst, v, row)
 		}
@@ -60,6 +64,18 @@ func appendCSVText(dst []byte, text string) []byte {
 	if plain {
 		return append(dst, text...)
 	}
+	return appendCSVQuoted(dst, text)
+}
+
+// appendSpreadsheetText puts an apostrophe before text that a spreadsheet would run as a formula, which quotes do not prevent.
+func appendSpreadsheetText(dst []byte, text string) []byte {
+	if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(text)); strings.ContainsRune("=+-@＝＋－＠", first) {
+		text = "'" + text
+	}
+	return appendCSVQuoted(dst, text)
+}
+
+func appendCSVQuoted(dst []byte, text string) []byte {
 	for quoted := true; quoted; {
 		var before string
 		before, text, quoted = strings.Cut(text, `"`)

@@ -19,7 +19,7 @@ type Writer interface {
 }
 
 // Formats are the names that NewWriter accepts.
-var Formats = []string{"table", "csv", "jsonl", "parquet"}
+var Formats = []string{"table", "csv", "jsonl", "parquet", "spreadsheet"}
 
 // NewWriter returns a writer of one of Formats. It does its own buffering.
 func NewWriter(format string, w io.Writer, fields []vector.Field) (Writer, error) {
@@ -27,7 +27,12 @@ func NewWriter(format string, w io.Writer, fields []vector.Field) (Writer, error
 	case "table":
 		return newTable(w, fields), nil
 	case "csv":
-		return &lineWriter{w: w, buffer: appendCSVHeader(nil, fields), appendRow: appendCSVRow}, nil
+		style := csvStyle(appendCSVText)
+		return &lineWriter{w: w, buffer: style.appendHeader(nil, fields), appendRow: style.appendRow}, nil
+	case "spreadsheet":
+		style := csvStyle(appendSpreadsheetText)
+		// Excel takes a file for UTF-8 only if it has a byte-order mark.
+		return &lineWriter{w: w, buffer: style.appendHeader([]byte("\uFEFF"), fields), appendRow: style.appendRow}, nil
 	case "jsonl":
 		return &lineWriter{w: w, appendRow: jsonObjects(fields)}, nil
 	case "parquet":

@@ -73,6 +73,23 @@ func TestTextFormats(t *testing.T) {
 	}
 }
 
+func TestOnlySpreadsheetsGetFormulasDisarmed(t *testing.T) {
+	type value = vector.Value
+	fields := []vector.Field{{Name: "@a", Type: vector.TextType}, {Name: "n", Type: vector.BigIntType}}
+	batch := &vector.Batch{Len: 4, Columns: []*vector.Vector{
+		vector.Of(vector.TextType, value{Text: "=1+1"}, value{Text: "\t-x"}, value{Text: "a=b"}, value{}),
+		vector.Of(vector.BigIntType, value{Int: -1}, value{}, value{}, vector.NullValue),
+	}}
+	for format, want := range map[string]string{
+		"csv":         "@a,n\n=1+1,-1\n\t-x,0\na=b,0\n\"\",\n",
+		"spreadsheet": "\uFEFF\"'@a\",\"n\"\n\"'=1+1\",-1\n\"'\t-x\",0\n\"a=b\",0\n\"\",\n",
+	} {
+		if got := write(t, format, fields, batch); got != want {
+			t.Errorf("%s: got %q", format, got)
+		}
+	}
+}
+
 func TestLongTableKeepsEveryRow(t *testing.T) {
 	const rows = 3 * measuredRows
 	batch := &vector.Batch{Len: rows, Columns: []*vector.Vector{vector.Repeat(vector.BigIntType, vector.Value{Int: 42}, rows)}}
