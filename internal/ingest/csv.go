@@ -106,8 +106,12 @@ func (f *csvFormat) survey(o *observer) (*shape, error) {
 	})
 	if err == nil && o.chunk.last && len(s.cells) > 1 && s.filled(0) > 1 {
 		if first := strings.ToLower(strings.Trim(s.raw(s.cells[0]), " :")); first == "total" || first == "totals" || first == "grand total" {
-			o.note = fmt.Sprintf("line %d looks like a row of totals, and is read as data", o.chunk.lineAt(s.start))
+			o.notes = append(o.notes, fmt.Sprintf("line %d looks like a row of totals, and is read as data", o.chunk.lineAt(s.start)))
 		}
+	}
+	if at := strings.IndexByte(o.chunk.text[len(s.text):], f.separator); at >= 0 {
+		o.notes = append(o.notes, fmt.Sprintf("skipped the rows from line %d to the end, which hold only separators; --null '' keeps them as rows of NULLs",
+			o.chunk.lineAt(len(s.text)+at)))
 	}
 	return root, err
 }

@@ -109,7 +109,7 @@ type observer struct {
 	file       string
 	shortYears bool
 	scratch    []byte
-	note       string // for the user
+	notes      []string // for the user
 }
 
 // observe takes in a value, found at offset in the chunk, that may have the allowed readings.

@@ -135,8 +135,8 @@ func (in *Input) survey(ctx context.Context, f *file, submit submitter) (err err
 			o := &observer{chunk: c, file: f.name, shortYears: in.options.DateOrder != ""}
 			found, err := f.text.survey(o)
 			return func() error {
-				if o.note != "" {
-					f.note("%s", o.note)
+				for _, note := range o.notes {
+					f.note("%s", note)
 				}
 				if members += root.merge(found); members > maxMembers {
 					return f.named(errTooManyKeys)
