@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/joinbus/joinbus/internal/expr"
+	"github.com/joinbus/joinbus/internal/scalar"
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
@@ -32,6 +33,24 @@ func Convert(v *vector.Vector, to vector.Type) (*vector.Vector, error) {
 		out.Children = append(out.Children, child)
 	}
 	return out, nil
+}
+
+// rounds reports whether v has, at any depth, an integer that is too long for a double in the wider type.
+func rounds(v *vector.Vector, wider vector.Type) bool {
+	if v.Type.Kind == vector.Int && wider.Kind == vector.Float {
+		for row, n := range v.Ints[:v.Len] {
+			if (n < -scalar.MaxExactInt || n > scalar.MaxExactInt) && !v.IsNull(row) {
+				return true
+			}
+		}
+	}
+	for i, member := range v.Type.Fields {
+		at := slices.IndexFunc(wider.Fields, func(f vector.Field) bool { return f.Name == member.Name })
+		if at >= 0 && rounds(v.Children[i], wider.Fields[at].Type) {
+			return true
+		}
+	}
+	return false
 }
 
 func cast(v *vector.Vector, to vector.Type) (*vector.Vector, error) {

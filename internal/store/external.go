@@ -83,6 +83,9 @@ func (s *Store) readExternal(ctx context.Context, schema *catalog.Schema, source
 			field := &schema.Fields[position]
 			var err error
 			if at, found := read[position]; found {
+				if rounds(stored.Columns[at], field.Type) {
+					return fault.New(fault.Data, "column %q has integers that would be rounded to %s, its type in another file", field.Name, field.Type)
+				}
 				rows.Columns[i], err = Convert(stored.Columns[at], field.Type)
 			} else {
 				var value vector.Value
@@ -190,13 +193,17 @@ func (s *Store) inspect(ctx context.Context, files []catalog.Source, schema *cat
 }
 
 func unite(schema *catalog.Schema, columns []vector.Field) error {
-	earlier := schema.Clone()
+	earlier, given := schema.Clone(), map[int]string{}
 	for _, column := range columns {
 		at, err := earlier.Find(column.Name)
 		if err != nil {
 			schema.Add(catalog.Field{Name: column.Name, Type: column.Type})
 			continue
 		}
+		if other, repeated := given[at]; repeated {
+			return fault.New(fault.Invalid, "both %q and %q match column %q of an earlier file", other, column.Name, schema.Fields[at].Name)
+		}
+		given[at] = column.Name
 		wider, ok := vector.Wider(schema.Fields[at].Type, column.Type)
 		if !ok {
 			return fault.New(fault.Invalid, "column %q is %s here, but %s in an earlier file", column.Name, column.Type, schema.Fields[at].Type)

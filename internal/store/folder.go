@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,8 +19,9 @@ import (
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
-// parquetExtensions are those of the files in a folder that count. Hive gives its files none.
-var parquetExtensions = []string{".parquet", ".parq", ".pq", ""}
+// parquetName matches the files in a folder that count. Hive gives its files no
+// extension, Spark may end one in a counter, and users of pandas add the codec.
+var parquetName = regexp.MustCompile(`(?i)^[^.]*$|\.c\d{3}$|\.(parquet|parq|pq)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$`)
 
 func stamp(info fs.FileInfo) string {
 	return fmt.Sprintf("%x-%x-%x", info.Size(), info.ModTime().UnixNano(), changeTime(info))
@@ -67,7 +69,7 @@ func (s *Store) sources(top string) ([]catalog.Source, uint64, error) {
 		switch {
 		case entry.IsDir() && hidden:
 			return fs.SkipDir
-		case entry.IsDir() || hidden || name != top && !slices.Contains(parquetExtensions, strings.ToLower(path.Ext(base))):
+		case entry.IsDir() || hidden || name != top && !parquetName.MatchString(base):
 			return nil
 		}
 		info, err := s.root.Stat(name)
