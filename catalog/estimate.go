@@ -183,6 +183,7 @@ func (t *Table) sketched(field int) bool {
 type Profile struct {
 	Missing, Min, Max, Sum Answer // as for the Aggregate of that name
 	Median                 Answer
+	Deciles                [9]Answer
 	Distinct               int64
 	Bytes                  int64
 	Frequent, Prefixes     []Frequency
@@ -207,10 +208,14 @@ func (t *Table) Profile(field int) Profile {
 		}
 		return out
 	}
+	var deciles [9]Answer
+	for i := range deciles {
+		deciles[i] = t.percentile(field, float64(i+1)/10)
+	}
 	return Profile{
 		Missing: Answer{Known: s.has(counted), Value: vector.Value{Int: s.Missing}},
 		Min:     s.answer(Min, kind), Max: s.answer(Max, kind), Sum: s.answer(Sum, kind),
-		Median: t.percentile(field, 0.5), Distinct: int64(t.Distinct(field)), Bytes: s.Bytes,
+		Median: deciles[4], Deciles: deciles, Distinct: int64(t.Distinct(field)), Bytes: s.Bytes,
 		Frequent: frequencies(sketch.Frequent), Prefixes: frequencies(sketch.Prefixes[1]), Current: t.sketched(field),
 	}
 }

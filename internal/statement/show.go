@@ -102,6 +102,16 @@ func spelled(t vector.Type, answer catalog.Answer) vector.Value {
 	return vector.Value{Text: scalar.Format(t, answer.Value)}
 }
 
+func spelledList(t vector.Type, answers []catalog.Answer) vector.Value {
+	var items []string
+	for _, answer := range answers {
+		if item := spelled(t, answer); !item.Null {
+			items = append(items, item.Text)
+		}
+	}
+	return list(items)
+}
+
 func frequencies(t vector.Type, counts []catalog.Frequency) vector.Value {
 	var items []string
 	for _, entry := range counts {
@@ -125,11 +135,12 @@ func (a *attempt) showStatistics(ctx context.Context, name sql.Name) error {
 			{Text: field.Name}, {Text: field.Type.String()}, {Int: t.Rows}, {Int: p.Missing.Value.Int, Null: !p.Missing.Known},
 			spelled(field.Type, p.Min), spelled(field.Type, p.Max), spelled(plan.Sum.ResultType(field.Type), p.Sum), {Int: p.Bytes},
 			{Int: p.Distinct}, spelled(field.Type, p.Median), frequencies(field.Type, p.Frequent), frequencies(field.Type, p.Prefixes), flag(!p.Current),
+			spelledList(field.Type, p.Deciles[:]),
 		}
 	}
 	return a.result.table([]vector.Field{
 		textField("column"), textField("type"), countField("rows"), countField("missing"),
 		textField("min"), textField("max"), textField("sum"), countField("bytes"),
-		countField("distinct"), textField("median"), textField("frequent"), textField("prefixes"), flagField("stale"),
+		countField("distinct"), textField("median"), textField("frequent"), textField("prefixes"), flagField("stale"), textField("deciles"),
 	}, rows)
 }
