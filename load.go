@@ -137,8 +137,8 @@ func (c *Client) tableColumns(ctx context.Context, name string) ([]ingest.Column
 		if at < 0 {
 			return nil, fault.New(fault.Conflict, "the columns of %q changed as the load began; try again", table.Name)
 		}
-		for _, name := range append([]string{column.Name}, column.Aliases...) {
-			columns = append(columns, ingest.Column{Name: name, Type: result.Fields[at].Type, NotNull: column.NotNull})
+		for i, name := range append([]string{column.Name}, column.Aliases...) {
+			columns = append(columns, ingest.Column{Name: name, Type: result.Fields[at].Type, NotNull: column.NotNull, Alias: i > 0})
 		}
 	}
 	return columns, nil

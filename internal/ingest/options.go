@@ -29,6 +29,7 @@ type Column struct {
 	Name    string
 	Type    vector.Type // the zero Type leaves it to the data
 	NotNull bool
+	Alias   bool // a further name of a table's column, with no place of its own
 }
 
 // Options say how to read files. The zero value leaves everything to the

@@ -40,12 +40,17 @@ func match(columns []Column, name string, siblings nameIndex) (Column, bool) {
 	return column, ok
 }
 
+func withoutAliases(columns []Column) []Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(column Column) bool { return column.Alias })
+}
+
 // rename returns what the file's columns are called, given the declared ones and the table's.
 func (f *file) rename() ([]string, error) {
 	declared, names := f.options.Columns, slices.Clone(f.names)
 	unnamed := f.format == CSV && f.options.NoHeader
 	if unnamed && len(declared) == 0 {
-		declared = f.options.Table[:min(len(names), len(f.options.Table))]
+		declared = withoutAliases(f.options.Table)
+		declared = declared[:min(len(names), len(declared))]
 		for i, column := range declared {
 			names[i] = column.Name
 		}
@@ -121,8 +126,10 @@ func (in *Input) settle() error {
 			in.notes = append(in.notes, fmt.Sprintf("no row has a value for the declared column %q", column.Name))
 		}
 	}
-	for i := 0; len(in.seen)+len(o.Columns) == 0 && i < len(o.Table); i++ {
-		in.root.member(o.Table[i].Name) // an empty file adds no rows
+	if len(in.seen)+len(o.Columns) == 0 {
+		for _, column := range withoutAliases(o.Table) {
+			in.root.member(column.Name) // an empty file adds no rows
+		}
 	}
 	if len(in.root.members) == 0 {
 		return in.files[0].named(fault.New(fault.Data, "the file is empty, so it has no columns; --columns can declare them"))

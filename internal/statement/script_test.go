@@ -78,7 +78,7 @@ func (s session) perform(client *joinbus.Client, command, input string) ([]strin
 	case "load":
 		stats, err = client.Load(s.Context(), subject, strings.NewReader(input), joinbus.LoadOptions{
 			Mode: joinbus.Mode(options["mode"]), Key: names(options["key"]), SortBy: names(options["sort"]),
-			Columns: options["columns"], Format: cmp.Or(options["format"], "csv"),
+			Columns: options["columns"], Format: cmp.Or(options["format"], "csv"), NoHeader: options["header"] == "no",
 		})
 	case "register":
 		stats, err = client.Register(s.Context(), joinbus.Registration{Table: subject, Path: options["path"], Replace: options["mode"] == "replace"})
