@@ -36,6 +36,8 @@ type Config struct {
 	FalsePositiveRate float64
 	// QueryTimeout bounds a query from the moment that it asks to run. Loads have no bound. The default is one hour.
 	QueryTimeout time.Duration
+	// IndexRefresh is how often indexes take in the changes to their tables. The default is two seconds.
+	IndexRefresh time.Duration
 	// NATS is the URL of a NATS server with JetStream to use instead of embedded ones.
 	NATS string
 	// NATSOptions apply to every connection to NATS, such as credentials and TLS.

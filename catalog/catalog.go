@@ -50,6 +50,7 @@ type entry struct {
 	Name     string
 	ID       string
 	Revision uint64
+	Indexes  string `msgpack:",omitempty"` // for an index, the ID of its table
 }
 
 // Open reads the catalog in a store, and starts one if the store is empty.
@@ -143,7 +144,7 @@ var errEmptied = errors.New("its store was emptied or replaced while this node r
 // Generation counts the commits before the snapshot.
 func (s *Snapshot) Generation() uint64 { return s.directory.Generation }
 
-// Names returns the tables' names, in order.
+// Names returns the names of the tables, indexes included, in order.
 func (s *Snapshot) Names() []string {
 	names := make([]string, len(s.directory.Tables))
 	for i, table := range s.directory.Tables {

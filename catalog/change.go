@@ -35,6 +35,7 @@ type Change struct {
 	Schema   Schema
 	Shards   int
 	External *External
+	Index    *Index // set whenever the rows of an index change
 
 	Added    []Block
 	Retired  []BlockID
@@ -59,7 +60,7 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 	var t *Table
 	switch a.Action {
 	case Drop:
-		return nil
+		return bequeath(ctx, s, next, b, current, nil)
 	case Rename:
 		renamed := *current
 		t, renamed.Name = &renamed, a.Name
@@ -76,9 +77,18 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 	}
 	t.Revision = newID()
 	t.attach(s.catalog)
-	next.Tables = slices.Insert(next.Tables, at, entry{Name: t.Name, ID: t.ID, Revision: t.Revision})
+	listed := entry{Name: t.Name, ID: t.ID, Revision: t.Revision}
+	if t.Index != nil {
+		if listed.Indexes = t.Index.Table; !slices.ContainsFunc(next.Tables, func(e entry) bool { return e.ID == t.Index.Table }) {
+			return a.conflict("dropped or replaced its table")
+		}
+	}
+	next.Tables = slices.Insert(next.Tables, at, listed)
 	queue(b, objectName(tableObject, t.Revision), &tableRecord{Table: *t, Contents: t.contents})
 	s.catalog.tables.Add(t.Revision, t)
+	if current != nil && current.ID != t.ID {
+		return bequeath(ctx, s, next, b, current, t)
+	}
 	return nil
 }
 
@@ -86,7 +96,7 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 func (a *applier) current(ctx context.Context, s *Snapshot) (*Table, error) {
 	byName := a.Base == nil || a.Action == Replace
 	at := slices.IndexFunc(s.directory.Tables, func(e entry) bool {
-		return byName && e.Name == a.Name || !byName && e.ID == a.Base.ID
+		return byName && e.Name == a.Name && e.Indexes == "" || !byName && e.ID == a.Base.ID
 	})
 	switch {
 	case at < 0 && !byName:
@@ -113,7 +123,7 @@ func (a *applier) start(ctx context.Context, current *Table) (*Table, error) {
 	case current == nil || a.Action == Replace:
 		return empty, CheckName("table", a.Name)
 	case a.Base != nil && a.Base.Revision == current.Revision:
-	case a.Action == Rebuild, current.converts(&a.Schema): // a conversion is safe only for the rows that the converting statement saw
+	case a.Action == Rebuild, a.Index != nil, current.converts(&a.Schema): // a conversion is safe only for the rows that the converting statement saw
 		return nil, a.conflict("changed it")
 	case a.Action == Append && a.Base != nil && a.Schema.Equal(&a.Base.Schema):
 		return current, nil
@@ -152,6 +162,7 @@ func (a *applier) revise(ctx context.Context, s *Snapshot, current *Table, b *ba
 		return nil, err
 	}
 	t := *start
+	t.Index = a.Index
 	if err := t.Check(); err != nil {
 		return nil, err
 	}

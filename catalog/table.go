@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/axiomhq/hyperloglog"
 )
@@ -15,6 +16,7 @@ type Table struct {
 	Schema   `msgpack:",noinline"`
 	Shards   int
 	External *External // nil if the nodes store the rows
+	Index    *Index    `msgpack:",omitempty"` // nil unless it is an index
 
 	Rows   int64
 	Blocks int
@@ -25,6 +27,7 @@ type Table struct {
 	contents `msgpack:"-"`
 	catalog  *Catalog
 	distinct []func() float64
+	writes   *atomic.Pointer[map[WriteID]contribution] // once they have been counted
 }
 
 // contents is the part of a table's record that only the catalog reads.
@@ -78,7 +81,7 @@ type Source struct {
 
 // attach readies a table whose stored fields are set.
 func (t *Table) attach(c *Catalog) {
-	t.catalog = c
+	t.catalog, t.writes = c, new(atomic.Pointer[map[WriteID]contribution])
 	t.distinct = make([]func() float64, len(t.Sketches))
 	for i := range t.Sketches {
 		t.distinct[i] = sync.OnceValue(func() float64 {

@@ -1,10 +1,12 @@
 package tests
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -28,11 +30,22 @@ const (
 )
 
 // tally counts over all the rounds.
-type tally struct{ compared, withRows, refused, failed atomic.Int64 }
+type tally struct{ compared, withRows, indexed, refused, failed atomic.Int64 }
 
 // TestRandom compares random queries with DuckDB. A round's seed decides its
 // tables, its queries, their settings, and the shape of the cluster.
-func TestRandom(t *testing.T) {
+func TestRandom(t *testing.T) { randomRounds(t, gen.Round) }
+
+// TestRandomNested does so for arrays and structs, while indexes come, go and fall behind.
+func TestRandomNested(t *testing.T) {
+	counts := randomRounds(t, gen.NestedRound)
+	t.Logf("%d queries read an index", counts.indexed.Load())
+	if counts.indexed.Load() < counts.compared.Load()/20 {
+		t.Error("too few queries read an index for this run to show much")
+	}
+}
+
+func randomRounds(t *testing.T, generate func(seed uint64, queries int, large bool) []script.Step) *tally {
 	var counts tally
 	rounds := (*queries + roundQueries - 1) / roundQueries
 	t.Run("shapes", func(t *testing.T) {
@@ -46,7 +59,7 @@ func TestRandom(t *testing.T) {
 				p := pair{shared(t, s), oracle(t)}
 				for seed := first; seed < *firstSeed+rounds && counts.failed.Load() < int64(*maxFailures); seed += len(shapes) {
 					large := !s.tiny() && seed/len(shapes)%5 == 1
-					p.round(t, seed, gen.Round(uint64(seed), roundQueries, large), &counts)
+					p.round(t, seed, generate(uint64(seed), roundQueries, large), &counts)
 				}
 			})
 		}
@@ -56,6 +69,7 @@ func TestRandom(t *testing.T) {
 	if counts.refused.Load() > 1+int64(*queries)/100 {
 		t.Error("DuckDB refused too many queries for this run to show much")
 	}
+	return &counts
 }
 
 // pair is joinbus and its oracle, holding the same tables.
@@ -83,6 +97,9 @@ func (p pair) round(t *testing.T, seed int, steps []script.Step, counts *tally) 
 		default:
 			counts.compared.Add(1)
 			counts.withRows.Add(int64(min(1, len(want.Rows))))
+			if step.DuckDB != "" && strings.Contains(must(p.cluster.Explain(t.Context(), step.SQL, step.Settings))(t), "Scan index") {
+				counts.indexed.Add(1)
+			}
 		}
 	}
 }
@@ -98,7 +115,9 @@ func (p pair) reset(ctx context.Context) error {
 func (p pair) compare(ctx context.Context, step script.Step) (*answer.Table, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	want, err := engine.Run(ctx, p.duck, step)
+	translated := step
+	translated.SQL = cmp.Or(step.DuckDB, step.SQL)
+	want, err := engine.Run(ctx, p.duck, translated)
 	if err != nil {
 		return nil, err
 	}

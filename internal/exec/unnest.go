@@ -86,6 +86,14 @@ func (u *unnester) assemble(batch *vector.Batch) *vector.Batch {
 }
 
 func (u *unnester) gatherElements(out, list *vector.Vector) {
+	if len(u.lists) == 1 && !u.node.Unnest.Outer { // every index is then in range
+		u.elements = vector.Sized(u.elements, len(u.rows))
+		for i, row := range u.rows {
+			u.elements[i] = list.Offsets[row] + u.indexes[i]
+		}
+		out.Gather(list.Children[0], u.elements)
+		return
+	}
 	u.elements = u.elements[:0]
 	for i, row := range u.rows {
 		element := int32(-1)

@@ -21,6 +21,7 @@ type writing struct {
 	keys  []order.Key
 	// clustered means that each shard is sorted as a whole, as far as memory allows, not block by block.
 	clustered bool
+	narrow    bool // it is then cut into more blocks than it needs
 
 	owned   []int
 	shards  []shardRows
@@ -41,8 +42,9 @@ func (x *execution) write(node *plan.Node, in stream) (stream, error) {
 	table, sortBy := node.Write.Table, node.Write.SortBy
 	w := &writing{
 		x: x, table: table, types: plan.Types(in.columns), shards: make([]shardRows, len(x.Owners)), spare: make(chan *vector.Batch, 2*x.lanes()),
-		clustered: len(sortBy) > 0 && !slices.Equal(sortBy, table.Key),
+		narrow: len(sortBy) > 0 && !slices.Equal(sortBy, table.Key),
 	}
+	w.clustered = w.narrow || node.Write.WholeShards
 	for _, field := range sortBy {
 		w.keys = append(w.keys, order.Key{Column: field})
 	}
@@ -177,7 +179,7 @@ func (w *writing) flush(shard int, all bool) error {
 		return err
 	}
 	blockRows := w.x.BlockRows
-	if w.clustered { // more blocks give narrower ranges to prune by
+	if w.narrow { // more blocks give narrower ranges to prune by
 		const blocksPerRun, leastRows = 16, 2 * block.ZoneRows
 		blockRows = min(blockRows, max(len(sorted)/blocksPerRun+1, leastRows))
 	}

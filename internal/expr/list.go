@@ -48,6 +48,7 @@ func listFunctions() []function {
 			return !elements.IsNull(place)
 		})).bound(bindSameList),
 		safe("array_distinct", "list", sublists(distinctElements)).bound(bindSameList),
+		safe("array_firsts", "list", lists(markFirsts)).bound(onList(vector.ListOf(vector.BoolType))),
 		safe("array_sort,sort_rows", "list bool?...", sublists(sortElements)).bound(bindSort),
 		safe("array_mode", "list", element(mode)).bound(bindElement),
 		checked("array_percentile_disc", "list double", element(func(c *call, from, to int) int {
@@ -273,16 +274,6 @@ func filtered(wanted func(c *call, elements *vector.Vector, place int) bool) ker
 		}
 		return places
 	})
-}
-
-func distinctElements(c *call, places []int32) []int32 {
-	elements, start := c.args[0].Children[0], len(places)
-	order := func(a, b int32) int { return vector.Compare(elements, int(a), elements, int(b)) }
-	places = allElements(c, places)
-	slices.SortStableFunc(places[start:], order)
-	firsts := slices.CompactFunc(places[start:], func(a, b int32) bool { return order(a, b) == 0 })
-	slices.Sort(firsts)
-	return places[:start+len(firsts)]
 }
 
 // sortElements orders a list by its elements or, for sort_rows, by their leading

@@ -43,11 +43,11 @@ func Field(e *Expr, index int) (*Expr, error) {
 	if fieldIndex(t, name) != index {
 		return nil, fault.New(fault.Invalid, "type %s has two fields named %q", t, name)
 	}
-	return member(e, name), nil
+	return MemberOf(e, name), nil
 }
 
-// member finds the field by name, so it still works when the fields that nothing uses are not read.
-func member(e *Expr, name string) *Expr {
+// MemberOf finds a field that must exist by name, so it still works when the fields that nothing uses are not read.
+func MemberOf(e *Expr, name string) *Expr {
 	return build(Member, memberType(e.Type, name), e, Text(name))
 }
 

@@ -51,7 +51,7 @@ func (e *Expr) Replace(substitute func(*Expr) *Expr) *Expr {
 	case slices.Equal(args, e.Args):
 		return e
 	case e.Func == Member:
-		return member(args[0], args[1].Value.Text)
+		return MemberOf(args[0], args[1].Value.Text)
 	default:
 		return build(e.Func, e.Type, args...)
 	}

@@ -24,6 +24,7 @@ type Config struct {
 	BlockRows         int
 	FalsePositiveRate float64
 	QueryTimeout      time.Duration
+	IndexRefresh      time.Duration
 	NATS              string
 	NATSOptions       []nats.Option
 	Catalog           string
@@ -48,6 +49,7 @@ func (c Config) withDefaults(dir manifest) (Config, error) {
 	c.BlockRows = cmp.Or(c.BlockRows, defaultBlockRows)
 	c.FalsePositiveRate = cmp.Or(c.FalsePositiveRate, 0.01)
 	c.QueryTimeout = cmp.Or(c.QueryTimeout, time.Hour)
+	c.IndexRefresh = cmp.Or(c.IndexRefresh, 2*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Memory == 0 {
 		available, err := machineMemory()
@@ -72,6 +74,8 @@ func (c Config) check() error {
 		return fault.New(fault.Invalid, "the false-positive rate must be between 0 and 1, not %v", c.FalsePositiveRate)
 	case c.Memory < 0:
 		return fault.New(fault.Invalid, "the memory limit must be positive, not %d", c.Memory)
+	case c.IndexRefresh < 0:
+		return fault.New(fault.Invalid, "the time between refreshes of indexes must be positive, not %v", c.IndexRefresh)
 	case c.QueryTimeout < 0:
 		return fault.New(fault.Invalid, "the query timeout must be positive, not %v", c.QueryTimeout)
 	case c.NATS != "" && (c.Listen != "" || c.User != "" || c.Password != ""):

@@ -46,6 +46,7 @@ type node struct {
 	actors        *actors.Node
 	runner        *statement.Runner
 	server        *protocol.Server
+	stopIndexing  func()
 }
 
 func newNode(c *Cluster, index int) *node {
@@ -140,6 +141,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 			return fmt.Errorf("reach %s from %s: %w", peer, n.name, err)
 		}
 	}
+	n.keepIndexes()
 	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, n.logger)
 	return err
 }
@@ -173,6 +175,9 @@ func (n *node) halt() {
 func (n *node) close() (err error) {
 	if n.closed.Swap(true) {
 		return nil
+	}
+	if n.stopIndexing != nil {
+		n.stopIndexing()
 	}
 	if n.server != nil {
 		n.server.Close()

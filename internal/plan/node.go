@@ -71,7 +71,11 @@ type Table struct {
 	Revision uint64
 	Key      []int // the fields that place rows on shards; none if rows are dealt out
 	// Meta is the catalog's record, which only the planner sees.
-	Meta *catalog.Table `msgpack:"-"`
+	Meta    *catalog.Table   `msgpack:"-"`
+	Indexes []*catalog.Table `msgpack:"-"`
+	// Writes, unless it is empty, limits a scan to the blocks of those writes, in ascending order. They hold WriteRows rows.
+	Writes    []catalog.WriteID `msgpack:",omitempty"`
+	WriteRows int64             `msgpack:"-"`
 }
 
 // Scan reads a table.
@@ -81,6 +85,7 @@ type Scan struct {
 	Reads      []Read
 	Conditions []*expr.Expr        // all must hold; tested in this order
 	Prune      []catalog.Predicate // implied by Conditions
+	Notes      []string            `msgpack:"-"` // for EXPLAIN, on the table's indexes
 }
 
 // Read binds a column to a table's field. The column's type may leave out struct members that nothing uses.
@@ -143,6 +148,8 @@ type Limit struct{ Offset, Count int64 }
 type Write struct {
 	Table  Table
 	SortBy []int // fields that order the rows of each shard
+	// WholeShards sorts across a shard's blocks even if SortBy is the key.
+	WholeShards bool `msgpack:",omitempty"`
 }
 
 // Delete rewrites the blocks that hold the rows whose addresses are its input's

@@ -55,12 +55,20 @@ func ownStatement(tokens []token) Statement {
 		return &Describe{names[0]}
 	case matches("alter table ? add alias ? for ?"):
 		return &AddAlias{Table: names[0], Alias: names[1], Column: names[2]}
+	case matches("drop index ?"), matches("drop index if exists ?"):
+		return &DropIndex{Index: names[0], IfExists: len(tokens) > 3}
+	case matches("refresh index ?"):
+		return &RefreshIndex{names[0]}
+	case matches("show indexes"):
+		return &ShowIndexes{}
+	case matches("show indexes from ?"), matches("show indexes on ?"):
+		return &ShowIndexes{names[0]}
 	case tokens[0].is("show"):
-		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES and SHOW STATISTICS FOR table are supported")
+		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES, SHOW INDEXES and SHOW STATISTICS FOR table are supported")
 	case tokens[0].is("analyze"), tokens[0].is("describe"):
 		tokens[0].Fail(fault.Syntax, "%s takes the name of one table", strings.ToUpper(tokens[0].text))
 	}
-	return nil
+	return createIndex(tokens)
 }
 
 // converter turns the parser's tree for one statement into ours.

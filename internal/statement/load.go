@@ -37,7 +37,7 @@ func (a *attempt) named(ctx context.Context, name string) (*catalog.Table, error
 	if err != nil {
 		return nil, err
 	}
-	t, err := snapshot.Find(ctx, name)
+	t, err := notIndex(snapshot.Find(ctx, name))
 	if failedWith(err, fault.NotFound) {
 		return nil, catalog.CheckName("table", name)
 	}

@@ -76,7 +76,7 @@ func (r *Runner) repeat(ctx context.Context, request *protocol.Query, out *resul
 
 func hasResult(statement sql.Statement) bool {
 	switch statement.(type) {
-	case *sql.Query, *sql.Explain, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe:
+	case *sql.Query, *sql.Explain, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes:
 		return true
 	default:
 		return false
@@ -102,6 +102,8 @@ func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
 		err = a.explain(ctx, s)
 	case *sql.ShowTables:
 		err = a.showTables(ctx)
+	case *sql.ShowIndexes:
+		err = a.showIndexes(ctx, s.Table)
 	case *sql.ShowStatistics:
 		err = a.showStatistics(ctx, s.Table)
 	case *sql.Describe:
@@ -138,7 +140,13 @@ func command(statement sql.Statement) string {
 		return "DROP TABLE"
 	case *sql.Analyze:
 		return "ANALYZE"
-	case *sql.ShowTables, *sql.ShowStatistics, *sql.Describe:
+	case *sql.CreateIndex:
+		return "CREATE INDEX"
+	case *sql.DropIndex:
+		return "DROP INDEX"
+	case *sql.RefreshIndex:
+		return "REFRESH INDEX"
+	case *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes:
 		return "SHOW"
 	default:
 		return "ALTER TABLE"
@@ -162,7 +170,7 @@ func (a *attempt) find(ctx context.Context, name sql.Name) (*catalog.Table, erro
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.Table(ctx, position)
+	return notIndex(snapshot.Table(ctx, position))
 }
 
 // pin returns a table to read, the same one each time. An external one is first brought up to date with its files.

@@ -38,7 +38,7 @@ func (r *Runner) everyTable(ctx context.Context) ([]*catalog.Table, error) {
 			return nil, err
 		}
 	}
-	return tables, nil
+	return slices.DeleteFunc(tables, func(t *catalog.Table) bool { return t.Index != nil }), nil
 }
 
 // Tables describes every table; an external one, as it was last measured.

@@ -50,6 +50,12 @@ func (a *attempt) plan(ctx context.Context, statement sql.Statement) (*work, err
 		w.Query, target, err = bind.Update(a.env(ctx), s)
 	case *sql.CreateTable:
 		return a.createTable(ctx, s)
+	case *sql.CreateIndex:
+		return a.createIndex(ctx, s)
+	case *sql.RefreshIndex:
+		return a.refreshIndex(ctx, s.Index)
+	case *sql.DropIndex:
+		return a.dropIndex(ctx, s)
 	case *sql.Analyze:
 		return a.analyze(ctx, s.Table)
 	default:
@@ -67,7 +73,9 @@ func (a *attempt) env(ctx context.Context) bind.Env {
 		if err != nil {
 			return plan.Table{}, err
 		}
-		return planned(t), nil
+		table := planned(t)
+		table.Indexes, err = a.snapshot.Indexes(ctx, t.ID)
+		return table, err
 	}}
 	if !a.request.NoStatistics {
 		env.Survey = func(t *catalog.Table, question catalog.Question) (catalog.Findings, error) {
@@ -140,7 +148,7 @@ func (a *attempt) execute(ctx context.Context, w *work) error {
 
 // idle reports whether a change would leave its table as it is.
 func idle(c *catalog.Change) bool {
-	return c.Base != nil && c.Action != catalog.Rebuild && len(c.Added)+len(c.Retired) == 0 && c.Schema.Equal(&c.Base.Schema)
+	return c.Base != nil && c.Action != catalog.Rebuild && c.Index == nil && len(c.Added)+len(c.Retired) == 0 && c.Schema.Equal(&c.Base.Schema)
 }
 
 // connect sends a query's rows to the client, and adds up the counts that a change yields.

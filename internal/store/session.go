@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 	"time"
 
@@ -93,6 +94,14 @@ func (q *Session) Blocks(ctx context.Context, pinned plan.Table, predicates []ca
 		predicates = nil
 	}
 	found, err := t.Survey(ctx, catalog.Question{Predicates: predicates, Shards: q.access.Shards})
+	if len(pinned.Writes) > 0 {
+		found.Pruned += len(found.Blocks)
+		found.Blocks = slices.DeleteFunc(found.Blocks, func(b catalog.Located) bool {
+			_, wanted := slices.BinarySearch(pinned.Writes, b.ID.Write)
+			return !wanted
+		})
+		found.Pruned -= len(found.Blocks)
+	}
 	refs := make([]exec.BlockRef, len(found.Blocks))
 	for i, b := range found.Blocks {
 		refs[i] = exec.BlockRef{Shard: b.ID.Shard, Ordinal: b.Ordinal, Rows: b.Rows()}

@@ -16,6 +16,11 @@ func (s *scope) anyRow(left []*expr.Expr, t anyTest, r relation) *expr.Expr {
 	}
 	left, right := each(left, s.once), refs(r.columns)
 	s.test(t, left, right) // for its errors, in the order of the text
+	if len(left) == 1 && t == (anyTest{op: expr.Equal}) {
+		if membership := s.searchFor(left[0], r); membership != nil {
+			return membership
+		}
+	}
 	probes := func(rows *plan.Node, certain bool) (*plan.Node, []probe) {
 		rows, left := s.joinSubqueries(rows, left...)
 		var nullable []int

@@ -149,12 +149,20 @@ func (b *binder) where(rows *plan.Node, conditions ...*expr.Expr) *plan.Node {
 func (s *scope) subquery(e *sql.Subquery) *expr.Expr {
 	r := s.query(e.Query)
 	if e.Kind == sql.Exists {
-		return s.standIn(&subquery{reads: s.freeColumns(r.node), probes: func(rows *plan.Node, _ bool) (*plan.Node, []probe) {
+		implied, same := s.searchTest(r.node)
+		if same {
+			return implied
+		}
+		exists := s.standIn(&subquery{reads: s.freeColumns(r.node), probes: func(rows *plan.Node, _ bool) (*plan.Node, []probe) {
 			if len(s.freeColumns(r.node)) == 0 {
 				return rows, []probe{{node: s.limit(r.node, 0, 1)}}
 			}
 			return rows, []probe{{node: r.node}}
 		}}, r.node, vector.BoolType)
+		if implied != nil {
+			return s.call(expr.And, implied, exists)
+		}
+		return exists
 	}
 	if len(r.columns) != 1 {
 		e.Fail(fault.Invalid, "a subquery used as a value must have one column, not %d", len(r.columns))

@@ -78,7 +78,7 @@ func tableRows(scan *plan.Scan) float64 {
 	if scan.Table.Meta == nil {
 		return unknownRows
 	}
-	return float64(scan.Table.Meta.Rows)
+	return float64(cmp.Or(scan.Table.WriteRows, scan.Table.Meta.Rows))
 }
 
 // whole returns the scan without its conditions, which are estimated against it.

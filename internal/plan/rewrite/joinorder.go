@@ -24,9 +24,6 @@ func (o *optimizer) orderJoins(node *plan.Node) *plan.Node {
 	rewriteInputs(node, o.orderJoins)
 	if node.Join != nil {
 		left, right := node.Inputs[0], node.Inputs[1]
-		if node.Join.Kind != plan.Full && node.Join.Kind != plan.Inner {
-			right = o.unnestForJoin(node.Join, right)
-		}
 		node.Join.BuildLeft = left.Rows < right.Rows
 		node = o.keyedJoin(node.Join, left, right)
 	}
@@ -89,7 +86,7 @@ func (r *region) collect(node *plan.Node, projects int) {
 		r.room--
 		r.collect(node.Inputs[0], projects)
 		node.Join.Conditions = r.inlined(node.Join.Conditions)
-		right := r.unnestForJoin(node.Join, r.orderJoins(node.Inputs[1]))
+		right := r.orderJoins(node.Inputs[1])
 		r.graph.Relations = append(r.graph.Relations, cost.Relation{Node: right, Join: node.Join})
 	}
 }
@@ -132,7 +129,6 @@ func (r *region) classify() {
 	var equal classes
 	var others []*expr.Expr
 	for _, condition := range conditions {
-		condition = r.unnestForRegion(condition)
 		if equatesColumns(condition) && r.isInner(r.graph.Reads(condition.Args[0])) && r.isInner(r.graph.Reads(condition.Args[1])) {
 			equal.add(condition)
 		} else {

@@ -11,55 +11,202 @@ import (
 
 // A join on array_contains(list, x) alone would test all pairs. Repeating each
 // row for each distinct element of its list makes it an equality, which matches
-// the same pairs once each. The repeats must vanish unless they match, so the
-// list cannot be on a side whose rows the join keeps or yields just once.
+// the same pairs once each. The repeats must vanish unless they match, so a side
+// whose rows the join keeps, or yields just once, is not repeated itself: a copy
+// of its lists is, and the side is then joined with what the copy matched.
 
-func (o *optimizer) membership(condition *expr.Expr) (list, x *expr.Expr, ok bool) {
-	if condition.Func != "array_contains" || !o.safe(condition) {
-		return nil, nil, false
+const (
+	arrayContains = "array_contains"
+	arrayDistinct = "array_distinct"
+)
+
+// hashMemberships rewrites every tree. It may add shared trees, each before those that read it.
+func (o *optimizer) hashMemberships() {
+	q := o.query
+	trees, moved := q.Shared, make([]int, len(q.Shared))
+	visit := bottomUp(func(node *plan.Node) *plan.Node {
+		if node.Shared != nil {
+			node.Shared.Index = moved[node.Shared.Index]
+		}
+		return o.hashMembership(node)
+	})
+	q.Shared = nil
+	for i, tree := range trees {
+		tree = visit(tree)
+		moved[i], q.Shared = len(q.Shared), append(q.Shared, tree)
 	}
-	list, x = condition.Args[0], condition.Args[1]
-	return list, x, list.Type.Kind == vector.List && list.Type.Element().Comparable(x.Type) && len(list.Columns()) > 0 && len(x.Columns()) > 0
+	q.Root = keepingColumns(q.Root, visit)
 }
 
-// unnest repeats the rows of input, and returns the equality that stands for the membership.
-func (o *optimizer) unnest(input *plan.Node, list, x *expr.Expr) (*plan.Node, *expr.Expr) {
-	var computed extension
-	distinct, element := computed.plain(o, call(list.Type, "array_distinct", list)), o.newColumn(list.Type.Element())
-	element.Name = "element"
-	node := over(computed.over(input))
-	node.Unnest = &plan.Unnest{Lists: []expr.ColumnID{distinct.Column}, Elements: []plan.Column{element}}
-	node.Columns = available(node)
-	return o.model.Estimate(node), call(vector.BoolType, expr.Equal, x, element.Ref())
+func (o *optimizer) hashMembership(node *plan.Node) *plan.Node {
+	at, side := o.findMembership(node)
+	if at < 0 {
+		return node
+	}
+	join := node.Join
+	list, x := join.Conditions[at].Args[0], join.Conditions[at].Args[1]
+	switch {
+	case join.Kind == plan.Full:
+		return o.splitFull(node)
+	case join.Kind == plan.Inner || side == 1:
+		element := o.newColumn(list.Type.Element())
+		node.Inputs[side], join.Conditions[at] = o.repeatRows(node.Inputs[side], list, element), equal(x, element.Ref())
+	default:
+		join.Conditions = slices.Delete(join.Conditions, at, at+1)
+		o.joinMatches(node, list, x)
+	}
+	return node
 }
 
-// unnestForJoin serves a left, semi, anti or mark join whose list is on the right, and returns the new right side.
-func (o *optimizer) unnestForJoin(join *plan.Join, right *plan.Node) *plan.Node {
-	isLeft := func(id expr.ColumnID) bool { return cost.Position(right, id) < 0 }
-	if slices.ContainsFunc(join.Conditions, func(e *expr.Expr) bool { _, _, ok := cost.Sides(e, isLeft); return ok && cost.IsEquality(e) }) {
-		return right
+func equal(a, b *expr.Expr) *expr.Expr { return call(vector.BoolType, expr.Equal, a, b) }
+
+func joinOf(kind plan.JoinKind, left, right *plan.Node, conditions ...*expr.Expr) *plan.Node {
+	node := &plan.Node{Join: &plan.Join{Kind: kind, Conditions: conditions}, Inputs: []*plan.Node{left, right}}
+	node.Columns = joinColumns(node)
+	return node
+}
+
+// findMembership returns the position of a join's condition that is worth hashing, or -1, and the side of its list.
+func (o *optimizer) findMembership(node *plan.Node) (at, side int) {
+	if node.Join == nil {
+		return -1, 0
 	}
-	for i, condition := range join.Conditions {
-		if list, x, ok := o.membership(condition); ok && readsOnly(list, columnsOf(right)) && readsOnly(x, isLeft) {
-			right, join.Conditions[i] = o.unnest(right, list, x)
-			break
+	conditions := node.Join.Conditions
+	for at, condition := range conditions {
+		if condition.Func != arrayContains {
+			continue
+		}
+		list, x := condition.Args[0], condition.Args[1]
+		side := slices.IndexFunc(node.Inputs, func(input *plan.Node) bool { return readsOnly(list, columnsOf(input)) })
+		switch {
+		case side < 0 || list.Type.Kind != vector.List || !list.Type.Element().Comparable(x.Type) || len(list.Columns()) == 0:
+		case !o.safe(list) || x.Volatile() || at > 0 && needsGuard(x):
+		case readsOnly(x, columnsOf(node.Inputs[side])):
+		case node.Join.Kind != plan.Inner && !readsOnly(x, columnsOf(node.Inputs[1-side])):
+		case node.Join.Kind == plan.Full && slices.ContainsFunc(conditions, (*expr.Expr).Volatile):
+		case !o.keyedUniquely(node):
+			return at, side
 		}
 	}
-	return right
+	return -1, 0
 }
 
-// unnestForRegion serves an inner join, and returns the condition to use.
-func (r *region) unnestForRegion(condition *expr.Expr) *expr.Expr {
-	list, x, ok := r.membership(condition)
-	if !ok {
-		return condition
+// keyedUniquely reports whether a join's equalities leave each row of one side a single row to test.
+func (o *optimizer) keyedUniquely(node *plan.Node) bool {
+	var ids []expr.ColumnID
+	for _, condition := range node.Join.Conditions {
+		if left, right, ok := cost.Sides(condition, columnsOf(node.Inputs[0])); ok && cost.IsEquality(condition) {
+			ids = append(ids, left.Column, right.Column)
+		}
 	}
-	owner, others := r.graph.Reads(list), r.graph.Reads(x)
-	if !r.isInner(owner) || others.Has(owner) || r.isLinked(owner|others) {
-		return condition
+	return ids != nil && (o.unique(node.Inputs[0], ids) || o.unique(node.Inputs[1], ids))
+}
+
+// repeatRows yields each row once for each distinct element of its list. It does
+// so below any joins that it can, which are then still free to change their order.
+func (o *optimizer) repeatRows(node *plan.Node, list *expr.Expr, element plan.Column) *plan.Node {
+	element.Name = "element"
+	for i, input := range node.Inputs {
+		if node.Project == nil && opens(node, 0) && (i == 0 || node.Join.Kind == plan.Inner) && readsOnly(list, columnsOf(input)) {
+			node.Inputs[i], node.Columns = o.repeatRows(input, list, element), append(slices.Clip(node.Columns), element)
+			return node
+		}
 	}
-	r.link(owner | others)
-	relation := &r.graph.Relations[owner.First()]
-	relation.Node, condition = r.unnest(relation.Node, list, x)
-	return condition
+	var computed extension
+	distinct := computed.plain(o, call(list.Type, arrayDistinct, list))
+	return unnest(computed.over(node), []expr.ColumnID{distinct.Column}, []plan.Column{element})
+}
+
+func unnest(input *plan.Node, lists []expr.ColumnID, elements []plan.Column) *plan.Node {
+	node := over(input)
+	node.Unnest = &plan.Unnest{Lists: lists, Elements: elements}
+	node.Columns = available(node)
+	return node
+}
+
+// joinMatches serves a left, semi, anti or mark join whose list is on the left.
+func (o *optimizer) joinMatches(node *plan.Node, list, x *expr.Expr) {
+	join, kind := node.Join, plan.Semi
+	if join.Kind == plan.Left || slices.ContainsFunc(join.Conditions, func(e *expr.Expr) bool { return !readsOnly(e, columnsOf(node.Inputs[0])) }) {
+		kind = plan.Inner
+	}
+	lists, copied, same := o.scanAgain(node.Inputs[0], list)
+	if lists == nil {
+		node.Inputs[0] = o.share(node.Inputs[0])
+		lists, copied, same = o.distinctLists(node.Inputs[0], list)
+	}
+	element := o.newColumn(list.Type.Element())
+	node.Inputs[1] = joinOf(kind, o.repeatRows(lists, copied, element), node.Inputs[1], equal(x, element.Ref()))
+	join.Conditions = append(same, join.Conditions...)
+}
+
+// scanAgain copies lists that come straight from a table. It returns a second scan,
+// the list there, and conditions that pair each row of node with its copy; or nil.
+func (o *optimizer) scanAgain(node *plan.Node, list *expr.Expr) (again *plan.Node, copied *expr.Expr, same []*expr.Expr) {
+	ids := list.Columns()
+	way := routeOf(node, ids[0])
+	if len(ids) > 1 || way == nil || !list.NullWhen(anyColumn) { // a padded row has no copy, so it must have no list
+		return nil, nil, nil
+	}
+	scan, identity := way.scan(), []int{plan.RowAddress}
+	if table := o.exactTable(scan.Scan); table != nil && table.UniqueKey {
+		identity = table.Key
+	}
+	again = &plan.Node{Scan: &plan.Scan{Table: scan.Scan.Table}}
+	for _, field := range identity {
+		own := o.read(scan, field)
+		way.handUp(own)
+		same = append(same, equal(own.Ref(), o.read(again, field).Ref()))
+	}
+	source := cost.ReadOf(scan.Scan, ids[0])
+	return again, substitute(list, []plan.Column{source.Column}, []*expr.Expr{o.read(again, source.Field).Ref()}), same
+}
+
+// distinctLists is scanAgain for the reader of a shared tree, whose rows are paired with a copy by the lists themselves.
+func (o *optimizer) distinctLists(reader *plan.Node, list *expr.Expr) (lists *plan.Node, copied *expr.Expr, same []*expr.Expr) {
+	again, column := o.readAgain(reader), o.newColumn(list.Type)
+	lists = over(project(again, []plan.Column{column}, []*expr.Expr{substitute(list, reader.Columns, refs(again.Columns))}))
+	lists.Aggregate = &plan.Aggregate{Groups: []expr.ColumnID{column.ID}}
+	return lists, column.Ref(), []*expr.Expr{equal(list, column.Ref())}
+}
+
+// share returns a reader of node's rows, which are computed once.
+func (o *optimizer) share(node *plan.Node) *plan.Node {
+	if node.Shared != nil {
+		return node
+	}
+	o.query.Shared = append(o.query.Shared, node)
+	return &plan.Node{Columns: node.Columns, Shared: &plan.Shared{Index: len(o.query.Shared) - 1, Sources: plan.IDs(node.Columns)}}
+}
+
+func (o *optimizer) readAgain(reader *plan.Node) *plan.Node {
+	return &plan.Node{Columns: o.renamed(reader.Columns), Shared: new(*reader.Shared)}
+}
+
+// renamed returns columns like the given ones, with new IDs.
+func (o *optimizer) renamed(columns []plan.Column) []plan.Column {
+	columns = slices.Clone(columns)
+	for i := range columns {
+		columns[i].ID = o.query.NewID()
+	}
+	return columns
+}
+
+// splitFull makes a full join a left join, plus the right rows that match nothing.
+func (o *optimizer) splitFull(node *plan.Node) *plan.Node {
+	left, right := o.share(node.Inputs[0]), o.share(node.Inputs[1])
+	both := slices.Concat(left.Columns, right.Columns)
+	half := func(kind plan.JoinKind) *plan.Node {
+		l, r := o.readAgain(left), o.readAgain(right)
+		values := refs(slices.Concat(l.Columns, r.Columns))
+		conditions := substituteAll(node.Join.Conditions, both, values)
+		if kind == plan.Anti {
+			for i, column := range l.Columns {
+				values[i] = expr.Null(column.Type)
+			}
+			l, r = r, l
+		}
+		return project(o.hashMembership(joinOf(kind, l, r, conditions...)), o.renamed(both), values)
+	}
+	return &plan.Node{Union: &plan.Union{}, Columns: both, Inputs: []*plan.Node{half(plan.Left), half(plan.Anti)}}
 }

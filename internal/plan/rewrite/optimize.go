@@ -39,6 +39,8 @@ func Optimize(ctx context.Context, q *plan.Query, options Options) error {
 	o.findOrigins()
 	o.apply(dropSorts)
 	o.apply(o.pushConditions)
+	o.hashMemberships()
+	o.useIndexes(ctx)
 	o.pruneColumns()
 	o.apply(o.orderJoins)
 	o.apply(bottomUp(o.shareCalls))

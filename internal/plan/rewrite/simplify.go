@@ -17,11 +17,21 @@ func (o *optimizer) simplify(conditions []*expr.Expr) []*expr.Expr {
 			result = append(result, o.simplify(condition.Args)...)
 		case condition.Func == expr.Or:
 			result = append(result, o.factor(condition)...)
+		case condition.Func == expr.Coalesce && len(condition.Args) == 2 && untrue(condition.Args[1]):
+			result = append(result, o.simplify(condition.Args[:1])...)
 		case !condition.IsTrue():
 			result = append(result, condition)
 		}
 	}
 	return result
+}
+
+// untrue reports whether e can only be false or NULL.
+func untrue(e *expr.Expr) bool {
+	if e.Func == expr.Case && len(e.Args) == 3 {
+		return untrue(e.Args[1]) && untrue(e.Args[2])
+	}
+	return e.Value != nil && !e.IsTrue()
 }
 
 func neverTrue(conditions []*expr.Expr) bool {

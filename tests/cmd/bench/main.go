@@ -4,6 +4,7 @@
 //	bench [tpch]    the TPC-H queries
 //	bench music     twenty joins over a music service's tables
 //	bench skew      a skewed join against a uniform one
+//	bench arrays    filters and joins on an array, with and without an index
 //	bench latency   a small join against a bare NATS round trip
 //	bench load      loading each file format
 //	bench report    every engine in turn, with Trino and Spark if given, as tables and a chart
@@ -43,12 +44,12 @@ var (
 
 var commands = map[string]func(context.Context) error{
 	"tpch": benchTPCH, "music": benchMusic, "skew": benchSkew, "latency": benchLatency, "load": benchLoad,
-	"report": benchReport, "generate": generate, "render": render,
+	"arrays": benchArrays, "report": benchReport, "generate": generate, "render": render,
 }
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | latency | load | report | generate | render] [flags]")
+		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | arrays | latency | load | report | generate | render] [flags]")
 		flag.PrintDefaults()
 	}
 	work, args := benchTPCH, os.Args[1:]

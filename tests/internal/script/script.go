@@ -38,6 +38,8 @@ type Step struct {
 	Line int
 	Load *Load
 	SQL  string
+	// DuckDB is a generated statement in that dialect, if it differs.
+	DuckDB string
 	Settings
 	Except []string // the oracles that do not run this step
 
@@ -200,6 +202,9 @@ func (l *Load) format(out *strings.Builder) {
 	}
 	if l.SortBy != nil {
 		words = append(words, "sort="+strings.Join(l.SortBy, ","))
+	}
+	if l.Format != "csv" {
+		words = append(words, "format="+l.Format)
 	}
 	if l.Mode != "" {
 		words = append(words, l.Mode)

@@ -1,0 +1,23 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// keepIndexes has the first node that is up refresh the indexes in the background.
+func (n *node) keepIndexes() {
+	leads := func() bool {
+		nodes := n.cluster.ring.Nodes
+		first := slices.IndexFunc(nodes, n.member.Up)
+		return first >= 0 && nodes[first] == n.name
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { n.runner.KeepIndexes(ctx, n.cluster.config.IndexRefresh, leads, n.logger) })
+	n.stopIndexing = func() {
+		cancel()
+		running.Wait()
+	}
+}
