@@ -51,8 +51,14 @@ func TestIndexPlans(t *testing.T) {
 	const (
 		holds  = "EXISTS (SELECT 1 FROM unnest(packed) u(p) WHERE p.good = "
 		lookup = "SELECT id FROM crates WHERE " + holds + "33)"
-		join   = "SELECT id, shelf FROM crates JOIN goods g ON " + holds + "g.good) WHERE shelf = 4"
+		join   = "SELECT id, shelf FROM crates JOIN goods ON array_contains(packed.good, good) WHERE shelf = 4"
 	)
+	expect := func(sql string) question {
+		if sql != join {
+			return ask(t, duck, sql)
+		}
+		return question{sql, ask(t, duck, "SELECT DISTINCT id, shelf FROM (SELECT id, unnest(packed).good AS good FROM crates) JOIN goods USING (good) WHERE shelf = 4").want}
+	}
 	for sql, parts := range map[string][]string{
 		lookup: {"Scan index by_good of crates", "no Scan crates", "index by_port is not used: nothing tests or joins on sent.port"},
 		join:   {"Scan index by_good", "co-located", "no Unnest"},
@@ -62,7 +68,7 @@ func TestIndexPlans(t *testing.T) {
 		"SELECT dock FROM crates WHERE sent.port > 5":                           {"index by_port is not used: it lacks dock, and too many rows match"},
 		"SELECT id FROM crates WHERE id = 5 AND sent.port = 5":                  {"the table's own key serves better"},
 	} {
-		ask(t, duck, sql).answered(t, cluster, "auto")
+		expect(sql).answered(t, cluster, "auto")
 		planHas(t, cluster, sql, parts...)
 	}
 	for _, kind := range []string{"LEFT", "RIGHT", "FULL"} {
@@ -78,7 +84,7 @@ func TestIndexPlans(t *testing.T) {
 		must(duck.DB.Exec(step.change))(t)
 		must(cluster.Client.Exec(t.Context(), step.change))(t)
 		for _, sql := range []string{lookup, join} {
-			ask(t, duck, sql).answeredAlways(t, cluster)
+			expect(sql).answeredAlways(t, cluster)
 			planHas(t, cluster, sql, step.plan)
 		}
 	}

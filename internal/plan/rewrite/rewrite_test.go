@@ -151,7 +151,7 @@ func TestUnusedMembersAreNotRead(t *testing.T) {
 	}
 }
 
-func chain(tables int) string {
+func chainOf(tables int) string {
 	query := "SELECT t0.day FROM orders t0"
 	for i := 1; i < tables; i++ {
 		query += fmt.Sprintf(" JOIN orders t%d ON t%d.customer = t%d.order_id", i, i, i-1)
@@ -162,7 +162,7 @@ func chain(tables int) string {
 func TestLongChainsKeepTheirKeys(t *testing.T) {
 	tables := openShop(t)
 	for _, length := range []int{12, 13, 64, 65, 150} {
-		q, joins := tables.optimize(t, chain(length), Options{Nodes: 3}), 0
+		q, joins := tables.optimize(t, chainOf(length), Options{Nodes: 3}), 0
 		checkColumns(t, fmt.Sprint(length), q)
 		for _, node := range q.Nodes() {
 			if node.Join != nil && len(node.Join.Keys) == 1 {
@@ -194,8 +194,8 @@ func BenchmarkOptimize(b *testing.B) {
 	for name, query := range map[string]string{
 		"two":    "SELECT brand, count(*), sum(amount) FROM items JOIN products ON product = product_id WHERE weight = 17 GROUP BY brand",
 		"eight":  eightWay(eightTables),
-		"twelve": chain(12),
-		"sixty":  chain(60),
+		"twelve": chainOf(12),
+		"sixty":  chainOf(60),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
