@@ -243,7 +243,8 @@ func (f *offer) take(node *plan.Node, notes []string) *plan.Node {
 		first.Scan.Notes = notes
 		return project(f.pushConditions(filter(source, f.tests)), node.Columns, f.values)
 	}
-	f.scan.Scan.Notes = append(notes, fmt.Sprintf("index %s picks the rows by key, as %s", f.index.Name, f.lack))
+	notes = append(notes, fmt.Sprintf("index %s picks the rows by key, as %s", f.index.Name, f.lack))
+	f.scan.Scan.Notes = notes
 	var same []*expr.Expr
 	for _, field := range f.table.Key {
 		own, op := f.read(f.scan, field), expr.NotDistinct
