@@ -28,6 +28,9 @@ type prober struct {
 	inOrder              bool    // no probe row is paired twice
 	matched              []bool  // of the batch
 	buildMatched         []bool
+	// leaps, if set, leads from a matched build row past others that are matched too: in a
+	// chain it is the row to go on from, and in a sorted run the number of rows to leave out.
+	leaps []int32
 }
 
 func (m *matching) newProber() (_ *prober, err error) {
@@ -40,6 +43,9 @@ func (m *matching) newProber() (_ *prober, err error) {
 			return nil, err
 		}
 		p.buildMatched = make([]bool, m.build.Len)
+	}
+	if err := p.prepareLeaps(); err != nil {
+		return nil, err
 	}
 	if len(m.join.Conditions) > 0 {
 		operands := slices.DeleteFunc(slices.Concat(m.probeColumns, m.buildColumns), func(column plan.Column) bool {
@@ -62,8 +68,10 @@ func (p *prober) push(batch *vector.Batch) (err error) {
 		p.flagKeys(p.lookup.First(p.keys))
 	case p.inOrder:
 		p.pairUnique(p.lookup.First(p.keys))
-	default:
+	case p.yieldsPairs():
 		err = p.pairChains(p.lookup.First(p.keys))
+	default:
+		err = p.tryChains(p.lookup.First(p.keys))
 	}
 	if err == nil {
 		err = p.settle()
@@ -99,12 +107,8 @@ func (p *prober) pairUnique(first []int32) {
 }
 
 func (p *prober) pairChains(first []int32) error {
-	existence := !p.yieldsPairs()
 	for row, build := range first {
 		for ; build >= 0; build = p.table.Next(build) {
-			if existence && p.buildMatched != nil && p.buildMatched[build] {
-				continue
-			}
 			p.probeRows, p.buildRows = append(p.probeRows, int32(row)), append(p.buildRows, build)
 			if len(p.buildRows) < vector.BatchRows {
 				continue
@@ -112,35 +116,28 @@ func (p *prober) pairChains(first []int32) error {
 			if err := p.settle(); err != nil {
 				return err
 			}
-			if p.decided(row) {
-				break
-			}
 		}
 	}
 	return nil
 }
 
-// decided reports whether more matches for a probe row would change nothing.
-func (p *prober) decided(row int) bool {
-	return !p.yieldsPairs() && p.buildMatched == nil && p.matched[row]
-}
-
 func (p *prober) pairRanges() (err error) {
-	row := 0
+	var row, tried int
 	pair := func(candidates []int32) bool {
 		for len(candidates) > 0 && err == nil && !p.decided(row) {
-			taken := min(len(candidates), vector.BatchRows-len(p.buildRows))
-			p.buildRows, candidates = append(p.buildRows, candidates[:taken]...), candidates[taken:]
+			var taken []int32
+			taken, candidates = p.takeRun(candidates, tried)
+			p.buildRows = append(p.buildRows, taken...)
 			for range taken {
 				p.probeRows = append(p.probeRows, int32(row))
 			}
-			if len(p.buildRows) == vector.BatchRows {
+			if tried += len(taken); p.due(tried) {
 				err = p.settle()
 			}
 		}
 		return err == nil && !p.decided(row)
 	}
-	for ; row < p.batch.Len && err == nil; row++ {
+	for ; row < p.batch.Len && err == nil; row, tried = row+1, 0 {
 		p.ranges.Each(p.keys, row, pair)
 	}
 	return err
