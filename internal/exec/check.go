@@ -39,7 +39,7 @@ func newChecks(conditions []*expr.Expr, sieves []sieve, reads []plan.Column) ([]
 	var checks []*check
 	for i := range sieves {
 		c := &check{reads: sieves[i].positions, sieve: &sieves[i]}
-		if shape := c.sieve.filter.Shape; shape.Integer {
+		if shape := c.sieve.filter.Shape; shape.Integer && c.sieve.mayPrune() {
 			c.span = shape.Bounds
 		}
 		var tester joinstate.Tester

@@ -124,6 +124,10 @@ type sieve struct {
 	from      *side // holds exactly the filter's keys, or is nil
 }
 
+// mayPrune reports whether blocks and zones may be skipped by the keys' values or range. Beside
+// a Bloom filter, that can drop only some of the rows of a key that passes by chance.
+func (s sieve) mayPrune() bool { return !s.required || s.filter.Set != nil }
+
 // resolve builds the filters for about so many rows of the given placement. It
 // leaves out those with far more keys than there are rows to reject, and may take exchange steps.
 func (x *execution) resolve(filters []pushedFilter, columns []plan.Column, placement strategy.Placement, rows float64) ([]sieve, error) {

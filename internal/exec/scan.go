@@ -58,7 +58,7 @@ func (x *execution) blocksToRead(node *plan.Node, sieves []sieve) ([]BlockRef, e
 		switch {
 		case shape.Empty():
 			hopeless = true
-		case field == plan.RowAddress || len(node.Scan.Reads[s.positions[0]].Type.Fields) > 0:
+		case !s.mayPrune() || field == plan.RowAddress || len(node.Scan.Reads[s.positions[0]].Type.Fields) > 0:
 		case few:
 			predicates = append(predicates, catalog.Predicate{Field: field, Test: catalog.In, Values: values})
 		case shape.Integer:

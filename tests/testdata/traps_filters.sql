@@ -154,3 +154,14 @@ id,hive
 SELECT count(*) FROM frames f JOIN hives h ON h.id = f.hive
 ----
 4
+
+CREATE TABLE tagged AS SELECT n * 1000000000000 AS tag FROM generate_series(1, 60) g(n)
+
+CREATE TABLE sightings AS SELECT (n / 4 + 1) * 1000000000000 + least(n % 4, 1) AS tag, CASE WHEN n % 4 = 1 THEN 0 ELSE 1 END AS bees
+FROM generate_series(0, 959) g(n)
+
+-- A key that passes a Bloom filter by chance must not lose its other rows to pruning: what is left would divide by 0.
+with rate=0.5
+SELECT count(*), sum(share) FROM tagged t JOIN (SELECT tag, 10 / max(bees) AS share FROM sightings GROUP BY tag) s ON s.tag = t.tag
+----
+60 | 600
