@@ -29,7 +29,7 @@ func (f *spillFile) write(batch *vector.Batch) (extent, error) {
 			f.err = os.Remove(f.file.Name())
 		}
 	})
-	data := block.Encode(batch)
+	data := block.EncodeTransient(batch)
 	place, err := extent{at: f.size.Add(int64(len(data))) - int64(len(data)), size: int64(len(data))}, f.err
 	if err == nil {
 		_, err = f.file.WriteAt(data, place.at)

@@ -60,10 +60,16 @@ type lazyColumn struct {
 }
 
 // Encode returns the batch as a block. It must have at most MaxRows rows.
-func Encode(batch *vector.Batch) []byte {
-	w := writers.Get().(*writer) //nolint:forcetypeassert,errcheck // the pool holds nothing else
+func Encode(batch *vector.Batch) []byte { return encode(batch, false) }
+
+// EncodeTransient is Encode for rows that stay within a query. It keeps small dictionaries
+// whole, with strings of rows that are gone, so that the reader finds them among those it knows.
+func EncodeTransient(batch *vector.Batch) []byte { return encode(batch, true) }
+
+func encode(batch *vector.Batch, transient bool) []byte {
+	w := writers.Get().(*writer)
 	defer writers.Put(w)
-	w.data = w.data[:0]
+	w.data, w.transient = w.data[:0], transient
 	header := binary.AppendUvarint([]byte{version}, uint64(batch.Len))
 	header = binary.AppendUvarint(header, uint64(len(batch.Columns)))
 	for _, column := range batch.Columns {

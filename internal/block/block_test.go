@@ -54,6 +54,34 @@ func TestReadReturnsWhatWasEncoded(t *testing.T) {
 	}
 }
 
+func TestUnusedStringsAreLeftOut(t *testing.T) {
+	for name, c := range map[string]struct {
+		unused string
+		encode func(*vector.Batch) []byte
+		nulls  int
+	}{
+		"stored":         {"deleted", Encode, 3},
+		"all NULL":       {"deleted", Encode, 64},
+		"large, in work": {strings.Repeat("long", sharedDictBytes), EncodeTransient, 3},
+	} {
+		v := vector.New(vector.TextType)
+		v.ResetCoded(64, &vector.Dict{Values: []string{c.unused, "b", "a", "b"}})
+		for row := range v.Codes {
+			v.NullMask()[row], v.Codes[row] = row < c.nulls, int32((1+row%3)*vector.Bit(row >= c.nulls))
+		}
+		data := c.encode(&vector.Batch{Len: v.Len, Columns: []*vector.Vector{v}})
+		got, err := Decode(data, []vector.Type{vector.TextType})
+		if err != nil || strings.Contains(string(data), c.unused) {
+			t.Fatalf("%s: error %v, or the block holds a string that no row has", name, err)
+		}
+		for row := range v.Len {
+			if vector.Compare(got.Columns[0], row, v, row) != 0 {
+				t.Errorf("%s: row %d is %v, want %v", name, row, got.Columns[0].Value(row), v.Value(row))
+			}
+		}
+	}
+}
+
 func TestPackedSelectionsMatchAPlainLoop(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 300 {

@@ -19,12 +19,22 @@ var recentDicts [1024]atomic.Pointer[vector.Dict]
 // sharedDictBytes keeps recentDicts to a few megabytes.
 const sharedDictBytes = 8 << 10
 
-func sharedDict(values []string) *vector.Dict {
-	size, hash := 0, uint64(0)
+func shareable(values []string) bool {
+	size := 0
 	for _, text := range values {
 		if size += 16 + len(text); size > sharedDictBytes {
-			return &vector.Dict{Values: values}
+			return false
 		}
+	}
+	return true
+}
+
+func sharedDict(values []string) *vector.Dict {
+	if !shareable(values) {
+		return &vector.Dict{Values: values}
+	}
+	var hash uint64
+	for _, text := range values {
 		hash += xxh3.HashString(text)
 	}
 	slot := &recentDicts[hash%uint64(len(recentDicts))]
@@ -43,12 +53,14 @@ func sharedDict(values []string) *vector.Dict {
 // or returns nil as soon as they repeat too little.
 func (w *writer) dictionary(v *vector.Vector) []string {
 	w.scratch = vector.Sized(w.scratch, v.Len)
-	// A small dictionary is kept whole, unused entries too, so that the reader finds it among those it knows.
-	if v.Dict != nil && len(v.Dict.Values) <= min(maxDictionary, v.Len/8) {
+	if w.transient && v.Dict != nil && len(v.Dict.Values) <= v.Len/8 && shareable(v.Dict.Values) {
 		for row, code := range v.Codes {
 			w.scratch[row] = int64(code)
 		}
 		return sortEntries(v.Dict.Values, w.scratch)
+	}
+	if v.Dict != nil && len(v.Dict.Values) <= min(maxDictionary, v.Len/2) {
+		return w.usedEntries(v)
 	}
 	type place struct {
 		text string
@@ -77,6 +89,23 @@ func (w *writer) dictionary(v *vector.Vector) []string {
 			*slot = place{text, code}
 		}
 		w.scratch[row] = slot.code - 1
+	}
+	return sortEntries(entries, w.scratch)
+}
+
+// usedEntries is dictionary for text that has codes already.
+func (w *writer) usedEntries(v *vector.Vector) []string {
+	var entries []string
+	places := make([]int64, len(v.Dict.Values)) // by code: its place in entries, plus one
+	for row, code := range v.Codes {
+		if places[code] == 0 && !v.IsNull(row) {
+			entries = append(entries, v.Dict.Values[code])
+			places[code] = int64(len(entries))
+		}
+		w.scratch[row] = max(places[code]-1, 0)
+	}
+	if entries == nil {
+		entries = []string{""}
 	}
 	return sortEntries(entries, w.scratch)
 }

@@ -16,6 +16,8 @@ var writers = sync.Pool{New: func() any { return new(writer) }}
 type writer struct {
 	data    []byte
 	scratch []int64
+	// transient keeps the unused entries of small dictionaries.
+	transient bool
 }
 
 func (w *writer) column(v *vector.Vector) {

@@ -120,5 +120,5 @@ func (p *parcel) take() []byte {
 	}
 	defer p.rows.Reset()
 	p.bytes = 0
-	return block.Encode(p.rows)
+	return block.EncodeTransient(p.rows)
 }
