@@ -27,7 +27,8 @@ type lane struct {
 	rows    int
 	bytes   int64
 	hold    Hold
-	_       [64]byte // keeps writers off each other's cache lines
+	dicts   []*vector.Dict // by column: the last one that was charged for
+	_       [64]byte       // keeps writers off each other's cache lines
 }
 
 // chunk is at most vector.BatchRows rows.
@@ -71,7 +72,7 @@ func (c *Cache) AddRows(lane int, batch *vector.Batch, rows []int32) error {
 	}
 	last := &l.chunks[len(l.chunks)-1]
 	last.batch.AppendRows(batch, rows)
-	return c.grow(l, last, len(rows))
+	return c.grow(l, last, len(rows), last.batch.TailBytes(len(rows)))
 }
 
 // Keep is Add for a batch of any length that the caller will not touch again.
@@ -79,16 +80,27 @@ func (c *Cache) Keep(lane int, batch *vector.Batch) error {
 	l := &c.lanes[lane]
 	for _, part := range batch.Split() {
 		l.chunks, l.open = append(l.chunks, chunk{batch: part}), false
-		if err := c.grow(l, &l.chunks[len(l.chunks)-1], part.Len); err != nil {
+		if err := c.grow(l, &l.chunks[len(l.chunks)-1], part.Len, part.Bytes()+l.newDictBytes(part)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// newDictBytes returns the size of the dictionaries that a batch does not share with the one before it.
+func (l *lane) newDictBytes(batch *vector.Batch) (bytes int64) {
+	l.dicts = vector.Sized(l.dicts, len(batch.Columns))
+	for i, column := range batch.Columns {
+		if column.Dict != nil && column.Dict != l.dicts[i] {
+			l.dicts[i] = column.Dict
+			bytes += (&vector.Vector{Texts: column.Dict.Values}).Bytes()
+		}
+	}
+	return bytes
+}
+
 // grow accounts for the last rows of a lane's last chunk.
-func (c *Cache) grow(l *lane, last *chunk, rows int) error {
-	bytes := last.batch.TailBytes(rows)
+func (c *Cache) grow(l *lane, last *chunk, rows int, bytes int64) error {
 	last.rows, last.bytes, l.rows, l.bytes = last.rows+rows, last.bytes+bytes, l.rows+rows, l.bytes+bytes
 	if l.hold.Add(bytes) != nil || c.buffer > 0 && l.hold.bytes >= c.buffer || c.memory.ShouldSpill(l.hold.bytes) {
 		return c.spill(l)
@@ -102,7 +114,9 @@ func (c *Cache) spill(l *lane) (err error) {
 		if chunk.place, err = c.memory.spill.write(chunk.batch); err != nil {
 			return err
 		}
-		chunk.batch = nil
+		// Read back, each chunk has strings of its own, where it may have shared a dictionary.
+		unshared := max(chunk.place.size-chunk.bytes, 0)
+		chunk.batch, chunk.bytes, l.bytes = nil, chunk.bytes+unshared, l.bytes+unshared
 	}
 	l.open = false
 	l.hold.Release()

@@ -35,10 +35,11 @@ const (
 )
 
 // NewGroups returns an empty table. expected, a guess at the number of groups,
-// bounds the array that it may spend on them.
-func NewGroups(types []vector.Type, expected float64) *Groups {
+// bounds the array that it may spend on them, and so does mostBytes.
+func NewGroups(types []vector.Type, expected float64, mostBytes int64) *Groups {
 	const least, most, perGroup = 1 << 12, 1 << 23, 16
-	return &Groups{Keys: vector.NewBatch(types), directLimit: uint64(min(least+perGroup*expected, most))}
+	const entryBytes = 6 // with the slack
+	return &Groups{Keys: vector.NewBatch(types), directLimit: uint64(min(least+perGroup*expected, most, float64(mostBytes/entryBytes)))}
 }
 
 // Hashed reports whether lookups cost a random access into a table that grows with the groups.

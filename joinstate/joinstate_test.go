@@ -3,6 +3,7 @@ package joinstate
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -131,7 +132,7 @@ func TestGroupsNumberEqualKeysAlike(t *testing.T) {
 		if first := keys.Columns[0]; round%2 == 0 && first.Narrow() {
 			slices.Sort(first.Ints[:random.IntN(keys.Len())]) // ascending at first, then not
 		}
-		groups := NewGroups(types, float64(random.IntN(1000)))
+		groups := NewGroups(types, float64(random.IntN(1000)), 1<<20)
 		for range 2 {
 			checkGroups(t, groups, keys)
 			groups.Reset()
@@ -192,6 +193,25 @@ func TestRangeIndexFindsExactlyTheMatches(t *testing.T) {
 				t.Fatalf("round %d, row %d: got %v, want %v", round, row, got, want)
 			}
 		}
+	}
+}
+
+func TestCacheCountsDictionaries(t *testing.T) {
+	const text, chunks = 100_000, 5
+	budget := NewBudget(1 << 30)
+	budget.SpillDir = t.TempDir()
+	account := budget.Open()
+	defer account.Close()
+	column := vector.New(vector.TextType)
+	column.ResetCoded(chunks*vector.BatchRows, &vector.Dict{Values: []string{strings.Repeat("x", text)}})
+	cache := NewCache([]vector.Type{vector.TextType}, 1, account)
+	err := cache.Keep(0, &vector.Batch{Len: column.Len, Columns: []*vector.Vector{column}})
+	if counted := budget.Used() - column.Bytes(); err != nil || counted < text || counted > text+100 {
+		t.Errorf("in memory, the string counts as %d bytes; error %v", counted, err)
+	}
+	err = cache.Spill()
+	if all, spilled := cache.Bytes(); err != nil || all != spilled || all < chunks*text {
+		t.Errorf("on disk, the rows count as %d bytes, %d of them spilled; error %v", all, spilled, err)
 	}
 }
 

@@ -100,6 +100,9 @@ func (h *Hold) Set(bytes int64) error {
 	return nil
 }
 
+// Bytes returns what is held.
+func (h *Hold) Bytes() int64 { return h.bytes }
+
 // Add reserves more.
 func (h *Hold) Add(bytes int64) error { return h.Set(h.bytes + bytes) }
 

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/joinbus/joinbus/internal/node"
+	"github.com/joinbus/joinbus/tests/internal/answer"
+	"github.com/joinbus/joinbus/tests/internal/script"
 )
 
 // TestSpilling runs joins, groups and sorts whose rows take several times a node's memory.
@@ -37,5 +39,18 @@ func TestSpilling(t *testing.T) {
 		}
 		awaitIdle(t, cluster)
 		check(t, duck.Reset(t.Context()))
+	}
+}
+
+// TestLittleMemory runs work whose buffers would outgrow a node if they were sized by rows alone.
+func TestLittleMemory(t *testing.T) {
+	cluster := start(t, node.Config{Nodes: 1, Memory: 24 << 20})
+	must(cluster.Query(bounded(t), "CREATE TABLE wide (n bigint PRIMARY KEY, body text)", script.Settings{}))(t)
+	must(cluster.Query(bounded(t), "INSERT INTO wide SELECT n, repeat(md5(n::text), 30) FROM generate_series(1, 40000) g(n)", script.Settings{}))(t)
+	for sql, want := range map[string]string{
+		"SELECT sum(length(body)) FROM wide": "38400000",
+		"SELECT count(*) FROM (SELECT DISTINCT n * 7919 % 500009 * 8 FROM generate_series(1, 500000) g(n)) sparse": "500000",
+	} {
+		question{sql, answer.Parse([]string{want})}.answered(t, cluster, "auto")
 	}
 }

@@ -130,4 +130,3 @@ func (w *writer) strings(texts []string, nulls []bool) {
 		copy(w.data[at+int(w.scratch[i]):at+int(w.scratch[i+1])], text)
 	}
 }
-

@@ -50,7 +50,7 @@ type groupings struct{ *byLane[grouping] }
 
 func (x *execution) newGroupings(spec aggregate.Spec, expected float64) groupings {
 	return groupings{newByLane(x, func() (*grouping, error) {
-		return &grouping{Table: aggregate.New(spec, expected), hold: x.Memory.Hold()}, nil
+		return &grouping{Table: aggregate.New(spec, expected, x.Memory.Portion()), hold: x.Memory.Hold()}, nil
 	})}
 }
 

@@ -122,7 +122,7 @@ func (x *execution) frequentKeys(s *side, keys []int, types []vector.Type) (*vec
 	if err != nil || sample.Len == 0 {
 		return frequent, err
 	}
-	ids, firstRows := joinstate.NewGroups(types, 0).Assign(sample.Columns, sample.Len)
+	ids, firstRows := joinstate.NewGroups(types, 0, 0).Assign(sample.Columns, sample.Len)
 	counts := make([]int, len(firstRows))
 	for _, id := range ids {
 		counts[id]++

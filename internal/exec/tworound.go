@@ -85,7 +85,7 @@ func (j *joining) tradeSuspects(fetched int, filters []*joinstate.Filter) ([]*si
 	x, join, left := j.x, j.node.Join, j.cached[1-fetched]
 	keys := positions(left.columns, strategy.KeyColumns(join, 1-fetched))
 	columns := strategy.Pick(left.columns, keys)
-	distinct, hold := joinstate.NewGroups(plan.Types(columns), float64(left.rows.Rows())), x.Memory.Hold()
+	distinct, hold := joinstate.NewGroups(plan.Types(columns), float64(left.rows.Rows()), x.Memory.Portion()), x.Memory.Hold()
 	defer hold.Release()
 	var keyBytes int64
 	err := each(left.rows.Reader(keys), func(chunk *vector.Batch) error {

@@ -125,12 +125,21 @@ func (w *writing) addToShard(shard int, batch *vector.Batch, rows []int32) error
 	s.rows.AppendRows(batch, rows)
 	w.makeRoom(s.rows, len(rows))
 	err := s.hold.Add(s.rows.TailBytes(len(rows)))
-	full, short := s.rows.Len >= w.x.BlockRows+w.slack(), w.x.Memory.Scarce() && (s.rows.Len >= block.ZoneRows || s.parked != nil)
+	full, short := s.rows.Len >= w.x.BlockRows+w.slack(), w.cannotWait(s)
 	s.Unlock()
 	if err != nil || !full && !short {
 		return err
 	}
 	return w.flush(shard, short)
+}
+
+// cannotWait reports whether memory calls for a shard's rows to be written before they fill a block.
+func (w *writing) cannotWait(s *shardRows) bool {
+	bytes, portion := s.hold.Bytes(), w.x.Memory.Portion()
+	if s.parked == nil && bytes > 2*portion { // encoding takes as much again
+		return true
+	}
+	return w.x.Memory.Scarce() && (s.rows.Len >= block.ZoneRows || s.parked != nil || bytes*int64(len(w.owned)) > 4*portion)
 }
 
 // makeRoom gives a batch its full size once it is an eighth of the way there, which saves copying it again and again.

@@ -76,9 +76,10 @@ type Table struct {
 	keyBytes int64
 }
 
-// New returns an empty table for about the expected number of groups.
-func New(spec Spec, expected float64) *Table {
-	t := &Table{spec: spec, groups: joinstate.NewGroups(spec.Merge().Input[:len(spec.Keys)], expected)}
+// New returns an empty table for about the expected number of groups. It
+// spends at most spareBytes on finding them faster.
+func New(spec Spec, expected float64, spareBytes int64) *Table {
+	t := &Table{spec: spec, groups: joinstate.NewGroups(spec.Merge().Input[:len(spec.Keys)], expected, spareBytes)}
 	for _, call := range spec.Calls {
 		t.states = append(t.states, t.newState(call.Func, call.Func.ResultType(spec.argType(call))))
 	}

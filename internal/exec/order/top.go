@@ -13,6 +13,7 @@ type Top struct {
 	keys  []Key
 	n     int
 	kept  *vector.Batch
+	bytes int64 // of kept
 	// bounded says that kept starts with n sorted rows, so a newcomer must beat the last of them.
 	bounded    bool
 	candidates []int32
@@ -26,6 +27,7 @@ func NewTop(types []vector.Type, keys []Key, n int) *Top {
 
 // Add offers rows, copying those that may be among the first n.
 func (t *Top) Add(batch *vector.Batch) {
+	before := t.kept.Len
 	switch {
 	case t.n == 0:
 	case t.bounded:
@@ -33,6 +35,7 @@ func (t *Top) Add(batch *vector.Batch) {
 	default:
 		t.kept.Append(batch)
 	}
+	t.bytes += t.kept.TailBytes(t.kept.Len - before)
 	if t.kept.Len-t.n >= max(t.n, vector.BatchRows/8) {
 		t.trim()
 	}
@@ -45,13 +48,13 @@ func (t *Top) Rows() *vector.Batch {
 }
 
 // Bytes returns the memory that the kept rows take.
-func (t *Top) Bytes() int64 { return t.kept.Bytes() }
+func (t *Top) Bytes() int64 { return t.bytes }
 
 func (t *Top) trim() {
 	best := Sort(t.kept, t.keys)
 	trimmed := vector.NewBatch(t.types)
 	trimmed.AppendRows(t.kept, best[:min(t.n, len(best))])
-	t.kept, t.bounded = trimmed, trimmed.Len == t.n
+	t.kept, t.bytes, t.bounded = trimmed, trimmed.Bytes(), trimmed.Len == t.n
 }
 
 func (t *Top) contenders(batch *vector.Batch) []int32 {
