@@ -24,7 +24,7 @@ func (k Keys) Unmatchable(row int) bool {
 
 // Integer reports whether the key is one integer, whose NULLs match nothing.
 func (k Keys) Integer() bool {
-	return len(k.Columns) == 1 && k.Columns[0].Narrow() && !(k.NullSafe[0] && k.Columns[0].Nulls != nil)
+	return len(k.Columns) == 1 && k.Columns[0].Narrow() && (!k.NullSafe[0] || k.Columns[0].Nulls == nil)
 }
 
 // Bounds returns the range of an Integer key's values, which is unknown if it has none.

@@ -49,7 +49,7 @@ func (s *slots) warm(hashes []uint64) (sum uint64) {
 // seek returns the slot that holds a row's key, or the empty one where it belongs.
 func (s *slots) seek(hash uint64, keys []*vector.Vector, row int, stored []*vector.Vector) int {
 	at := s.home(hash)
-	for s.entries[at] != 0 && !(sameTag(s.entries[at], hash) && sameKey(keys, row, stored, int(slotRow(s.entries[at])))) {
+	for s.entries[at] != 0 && (!sameTag(s.entries[at], hash) || !sameKey(keys, row, stored, int(slotRow(s.entries[at])))) {
 		at = s.after(at)
 	}
 	return at

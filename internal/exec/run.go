@@ -15,7 +15,7 @@ import (
 // execution is one node's part of a running query.
 type execution struct {
 	Env
-	ctx   context.Context //nolint:containedctx // an execution lasts for one call of Run
+	ctx   context.Context // an execution lasts for one call of Run
 	fail  context.CancelCauseFunc
 	query *plan.Query
 
