@@ -8,7 +8,7 @@ import (
 )
 
 // TestExistenceAmongManyPairs asks about rows that have tens of thousands of candidates
-// each, from either side. Testing every pair would take minutes.
+// each, from either side. There are billions of pairs, too many to test.
 func TestExistenceAmongManyPairs(t *testing.T) {
 	cluster := shared(t, oneNode)
 	const few, many = "(SELECT n % 2 AS k, n FROM generate_series(1, 50000) g(n))", "(SELECT n % 2 AS k, n FROM generate_series(1, 200000) g(n))"
