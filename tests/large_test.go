@@ -41,3 +41,16 @@ func TestExistenceInLongRuns(t *testing.T) {
 		}
 	}
 }
+
+// TestLongListsAreRepeated has lists so long that a batch holds only some of the rows that repeat them.
+func TestLongListsAreRepeated(t *testing.T) {
+	cluster := shared(t, oneNode)
+	const lists = "(SELECT n % 2 AS k, array_agg(n) AS items FROM generate_series(1, 2001) g(n) GROUP BY 1) l"
+	for sql, want := range map[string]string{
+		"SELECT count(*), sum(cardinality(items)) FROM generate_series(1, 3000) g(n) JOIN " + lists + " ON k = n % 2":                  "3000 | 3001500",
+		"SELECT count(*), count(k) FROM generate_series(1, 3000) g(n) LEFT JOIN " + lists + " ON k = n % 2 AND cardinality(items) > n": "3000 | 999",
+		"SELECT count(*), sum(item + cardinality(items)) FROM " + lists + ", unnest(items) u(item)":                                    "2001 | 4005002",
+	} {
+		question{sql, answer.Parse([]string{want})}.answered(t, cluster, "auto")
+	}
+}

@@ -147,7 +147,18 @@ func (p *prober) pairRanges() (err error) {
 func (p *prober) settle() error {
 	probeRows, buildRows := p.probeRows, p.buildRows
 	p.probeRows, p.buildRows = probeRows[:0], buildRows[:0]
-	if p.conditions != nil && len(probeRows) > 0 {
+	for len(probeRows) > 0 {
+		n := min(fitting(p.batch.Columns, probeRows), fitting(p.build.Columns, buildRows))
+		if err := p.settlePairs(probeRows[:n], buildRows[:n]); err != nil {
+			return err
+		}
+		probeRows, buildRows = probeRows[n:], buildRows[n:]
+	}
+	return p.x.ctx.Err()
+}
+
+func (p *prober) settlePairs(probeRows, buildRows []int32) error {
+	if p.conditions != nil {
 		passed, err := p.conditions.Select(p.operands.pairs(p.batch, probeRows, buildRows, p.inOrder))
 		if err != nil {
 			return err

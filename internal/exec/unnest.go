@@ -8,10 +8,11 @@ import (
 )
 
 func (x *execution) unnest(node *plan.Node, in stream) stream {
+	repeated := slices.DeleteFunc(positions(in.columns, plan.IDs(node.Columns)), func(at int) bool { return at < 0 })
 	return in.then(node.Columns, func(next sink) sink {
 		lanes := newByLane(x, func() (*unnester, error) {
 			return &unnester{
-				node: node, input: in.columns, lists: positions(in.columns, node.Unnest.Lists),
+				node: node, input: in.columns, lists: positions(in.columns, node.Unnest.Lists), repeated: repeated,
 				out: vector.NewBatch(plan.Types(node.Columns)),
 			}, nil
 		})
@@ -26,10 +27,11 @@ func (x *execution) unnest(node *plan.Node, in stream) stream {
 }
 
 type unnester struct {
-	node  *plan.Node
-	input []plan.Column
-	lists []int
-	out   *vector.Batch
+	node     *plan.Node
+	input    []plan.Column
+	lists    []int
+	repeated []int // the input columns that go on
+	out      *vector.Batch
 
 	// Each pending output row is an input row and an index into its lists, or -1 if they are empty.
 	rows, indexes, elements []int32
@@ -53,51 +55,62 @@ func (u *unnester) expand(batch *vector.Batch, emit func(*vector.Batch) error) e
 		}
 		for ; index < length; index++ {
 			if u.rows, u.indexes = append(u.rows, row), append(u.indexes, index); len(u.rows) == vector.BatchRows {
-				if err := emit(u.assemble(batch)); err != nil {
+				if err := u.flush(batch, emit); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	if len(u.rows) == 0 {
-		return nil
-	}
-	return emit(u.assemble(batch))
+	return u.flush(batch, emit)
 }
 
-func (u *unnester) assemble(batch *vector.Batch) *vector.Batch {
+func (u *unnester) flush(batch *vector.Batch, emit func(*vector.Batch) error) error {
+	rows, indexes, repeated := u.rows, u.indexes, batch.Pick(u.repeated, nil)
+	u.rows, u.indexes = rows[:0], indexes[:0]
+	for len(rows) > 0 {
+		n := fitting(repeated, rows)
+		if err := emit(u.assemble(batch, rows[:n], indexes[:n])); err != nil {
+			return err
+		}
+		rows, indexes = rows[n:], indexes[n:]
+	}
+	return nil
+}
+
+func (u *unnester) assemble(batch *vector.Batch, rows, indexes []int32) *vector.Batch {
 	for i, column := range u.node.Columns {
 		out := u.out.Columns[i]
-		if list := position(u.node.Unnest.Elements, column.ID); list >= 0 {
-			u.gatherElements(out, batch.Columns[u.lists[list]])
-		} else if column.ID == u.node.Unnest.Ordinality {
-			out.Reset(len(u.rows))
-			for row, index := range u.indexes {
+		switch list := position(u.node.Unnest.Elements, column.ID); {
+		case list >= 0:
+			u.gatherElements(out, batch.Columns[u.lists[list]], rows, indexes)
+		case column.ID == u.node.Unnest.Ordinality:
+			out.Reset(len(rows))
+			for row, index := range indexes {
 				if out.Ints[row] = int64(index + 1); index < 0 {
 					out.NullMask()[row] = true
 				}
 			}
-		} else {
-			out.Gather(batch.Columns[position(u.input, column.ID)], u.rows)
+		default:
+			out.Gather(batch.Columns[position(u.input, column.ID)], rows)
 		}
 	}
-	u.out.Len, u.rows, u.indexes = len(u.rows), u.rows[:0], u.indexes[:0]
+	u.out.Len = len(rows)
 	return u.out
 }
 
-func (u *unnester) gatherElements(out, list *vector.Vector) {
+func (u *unnester) gatherElements(out, list *vector.Vector, rows, indexes []int32) {
 	if len(u.lists) == 1 && !u.node.Unnest.Outer { // every index is then in range
-		u.elements = vector.Sized(u.elements, len(u.rows))
-		for i, row := range u.rows {
-			u.elements[i] = list.Offsets[row] + u.indexes[i]
+		u.elements = vector.Sized(u.elements, len(rows))
+		for i, row := range rows {
+			u.elements[i] = list.Offsets[row] + indexes[i]
 		}
 		out.Gather(list.Children[0], u.elements)
 		return
 	}
 	u.elements = u.elements[:0]
-	for i, row := range u.rows {
+	for i, row := range rows {
 		element := int32(-1)
-		if index := u.indexes[i]; index >= 0 && index < listLength(list, row) {
+		if index := indexes[i]; index >= 0 && index < listLength(list, row) {
 			element = list.Offsets[row] + index
 		}
 		u.elements = append(u.elements, element)
