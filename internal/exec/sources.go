@@ -1,9 +1,6 @@
 package exec
 
 import (
-	"errors"
-	"io"
-
 	"github.com/joinbus/joinbus/internal/expr"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/strategy"
@@ -83,22 +80,6 @@ func (x *execution) inbound(node *plan.Node) stream {
 	}}
 }
 
-// each visits what next returns, up to io.EOF.
-func each[T any](next func() (T, error), visit func(T) error) error {
-	for {
-		item, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(item)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
 // sharedRows computes a shared tree when it is first read, and keeps it until the query ends.
 func (x *execution) sharedRows(node *plan.Node) (stream, error) {
 	index := node.Shared.Index
@@ -115,27 +96,4 @@ func (x *execution) sharedRows(node *plan.Node) (stream, error) {
 	out := x.rearrange(x.replay(shared), node.Columns, positions(shared.columns, node.Shared.Sources))
 	out.placement = strategy.Of(node, shared.placement)
 	return out, nil
-}
-
-func (x *execution) union(node *plan.Node, filters [][]pushedFilter) (stream, error) {
-	inputs := make([]stream, len(node.Inputs))
-	for i, input := range node.Inputs {
-		var err error
-		if inputs[i], err = x.skippable(input, filters[i]); err != nil {
-			return stream{}, err
-		}
-	}
-	return chain(node.Columns, inputs...), nil
-}
-
-// chain returns the rows of several streams, whose columns match by position.
-func chain(columns []plan.Column, inputs ...stream) stream {
-	return stream{columns: columns, run: func(c consumer) error {
-		for _, in := range inputs {
-			if err := in.run(consumer{push: c.push}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}}
 }

@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"errors"
+	"io"
 	"slices"
 
 	"github.com/joinbus/joinbus/internal/expr"
@@ -134,4 +136,29 @@ func (x *execution) ofBatch(columns []plan.Column, placement strategy.Placement,
 		parts := rows.Split()
 		return x.parallel(len(parts), rows.Len, func(worker, task int) error { return c.push(worker, parts[task]) })
 	}}
+}
+
+func (in stream) andFinally(cleanUp func()) stream {
+	out := in
+	out.run = func(c consumer) error {
+		defer cleanUp()
+		return in.run(c)
+	}
+	return out
+}
+
+// each visits what next returns, up to io.EOF.
+func each[T any](next func() (T, error), visit func(T) error) error {
+	for {
+		item, err := next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(item)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
