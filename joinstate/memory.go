@@ -54,9 +54,6 @@ func (a *Account) Release(bytes int64) {
 	a.budget.used.Add(-bytes)
 }
 
-// Held returns the bytes now reserved.
-func (a *Account) Held() int64 { return a.held.Load() }
-
 // Close gives back everything, once the query's goroutines have ended.
 func (a *Account) Close() {
 	a.budget.used.Add(-a.held.Swap(0))

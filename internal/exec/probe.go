@@ -178,8 +178,8 @@ func (p *prober) settlePairs(probeRows, buildRows []int32) error {
 			p.buildMatched[row] = true
 		}
 	}
-	if err := p.x.ctx.Err(); err != nil || !p.yieldsPairs() || len(probeRows) == 0 {
-		return err
+	if !p.yieldsPairs() || len(probeRows) == 0 {
+		return nil
 	}
 	return p.next(p.lane, p.result.pairs(p.batch, probeRows, buildRows, p.inOrder))
 }
