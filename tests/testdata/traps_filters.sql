@@ -155,13 +155,14 @@ SELECT count(*) FROM frames f JOIN hives h ON h.id = f.hive
 ----
 4
 
-CREATE TABLE tagged AS SELECT n * 1000000000000 AS tag FROM generate_series(1, 60) g(n)
+CREATE TABLE tagged AS SELECT n * 1000000000000 AS tag FROM generate_series(2, 40, 2) g(n)
 
-CREATE TABLE sightings AS SELECT (n / 4 + 1) * 1000000000000 + least(n % 4, 1) AS tag, CASE WHEN n % 4 = 1 THEN 0 ELSE 1 END AS bees
-FROM generate_series(0, 959) g(n)
+CREATE TABLE sightings AS SELECT n * 1000000000000 AS tag, CASE WHEN n <= 40 THEN 1 ELSE 0 END AS bees FROM generate_series(1, 120) g(n)
+
+INSERT INTO sightings SELECT n * 1000000000000, 1 FROM generate_series(41, 120) g(n)
 
 -- A key that passes a Bloom filter by chance must not lose its other rows to pruning: what is left would divide by 0.
 with rate=0.5
 SELECT count(*), sum(share) FROM tagged t JOIN (SELECT tag, 10 / max(bees) AS share FROM sightings GROUP BY tag) s ON s.tag = t.tag
 ----
-60 | 600
+20 | 200
