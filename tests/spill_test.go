@@ -49,7 +49,7 @@ func TestLittleMemory(t *testing.T) {
 	must(cluster.Query(bounded(t), "INSERT INTO wide SELECT n, repeat(md5(n::text), 30) FROM generate_series(1, 40000) g(n)", script.Settings{}))(t)
 	for sql, want := range map[string]string{
 		"SELECT sum(length(body)) FROM wide": "38400000",
-		"SELECT count(*) FROM (SELECT DISTINCT n * 7919 % 500009 * 8 FROM generate_series(1, 500000) g(n)) sparse": "500000",
+		"SELECT count(*) FROM (SELECT DISTINCT n::bigint * 7919 % 500009 * 8 FROM generate_series(1, 500000) g(n)) sparse": "500000",
 	} {
 		question{sql, answer.Parse([]string{want})}.answered(t, cluster, "auto")
 	}
