@@ -1,10 +1,6 @@
 package vector
 
-import (
-	"math/bits"
-
-	"github.com/joinbus/joinbus/internal/simd"
-)
+import "github.com/joinbus/joinbus/internal/simd"
 
 // Bitmap is an exact set of integers from a range: one bit each, from Min.
 type Bitmap struct {
@@ -25,15 +21,6 @@ func NewBitmap(bounds Bounds) *Bitmap {
 func (b *Bitmap) Add(value int64) {
 	at := uint64(value - b.Min)
 	b.Words[at/64] |= 1 << (at % 64)
-}
-
-// Count returns the size of the set.
-func (b *Bitmap) Count() int {
-	count := 0
-	for _, word := range b.Words {
-		count += bits.OnesCount64(word)
-	}
-	return count
 }
 
 // MayOverlap is false only if the set has no value within bounds.
