@@ -3,6 +3,7 @@ package tests
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -30,7 +31,7 @@ const (
 )
 
 // tally counts over all the rounds.
-type tally struct{ compared, withRows, indexed, refused, failed atomic.Int64 }
+type tally struct{ compared, withRows, indexed, refused, retracted, failed atomic.Int64 }
 
 // TestRandom compares random queries with DuckDB. A round's seed decides its
 // tables, its queries, their settings, and the shape of the cluster.
@@ -64,9 +65,9 @@ func randomRounds(t *testing.T, generate func(seed uint64, queries int, large bo
 			})
 		}
 	})
-	t.Logf("%d queries agree, %d of them with rows; %d differ; DuckDB refused %d",
-		counts.compared.Load(), counts.withRows.Load(), counts.failed.Load(), counts.refused.Load())
-	if counts.refused.Load() > 1+int64(*queries)/100 {
+	t.Logf("%d queries agree, %d of them with rows; %d differ; DuckDB refused %d, and agreed on %d only with its optimizer off",
+		counts.compared.Load(), counts.withRows.Load(), counts.failed.Load(), counts.refused.Load(), counts.retracted.Load())
+	if counts.refused.Load()+counts.retracted.Load() > 1+int64(*queries)/100 {
 		t.Error("DuckDB refused too many queries for this run to show much")
 	}
 	return &counts
@@ -83,6 +84,11 @@ func (p pair) round(t *testing.T, seed int, steps []script.Step, counts *tally) 
 	var changes []script.Step
 	for _, step := range steps {
 		want, err := p.compare(t.Context(), step)
+		if p.agreesUnoptimized(t, step, err) {
+			counts.retracted.Add(1)
+			t.Logf("seed %d: DuckDB's optimizer changes its answer to %s", seed, step.SQL)
+			err = nil
+		}
 		switch {
 		case want == nil && step.Load == nil:
 			counts.refused.Add(1)
@@ -102,6 +108,28 @@ func (p pair) round(t *testing.T, seed int, steps []script.Step, counts *tally) 
 			}
 		}
 	}
+}
+
+// agreesUnoptimized tells DuckDB's own faults from joinbus's: about one query in
+// ten thousand gets a wrong answer from its optimizer. joinbus is not given a
+// second chance, so the answer that differed must be the one that is confirmed.
+func (p pair) agreesUnoptimized(t *testing.T, step script.Step, failure error) bool {
+	var mismatch *difference
+	if !errors.As(failure, &mismatch) {
+		return false
+	}
+	must(p.duck.DB.ExecContext(t.Context(), "PRAGMA disable_optimizer"))(t)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	want, err := engine.Run(ctx, p.duck, step)
+	must(p.duck.DB.ExecContext(t.Context(), "PRAGMA enable_optimizer"))(t)
+	return err == nil && answer.Compare(step.SQL, mismatch.got, want) == nil
+}
+
+// difference is an answer of joinbus that is not DuckDB's.
+type difference struct {
+	error
+	got *answer.Table
 }
 
 func (p pair) reset(ctx context.Context) error {
@@ -126,7 +154,7 @@ func (p pair) compare(ctx context.Context, step script.Step) (*answer.Table, err
 		return want, err
 	}
 	if err := answer.Compare(step.SQL, got, want); err != nil {
-		return want, fmt.Errorf("%s: %w", differs, err)
+		return want, &difference{fmt.Errorf("%s: %w", differs, err), got}
 	}
 	return want, nil
 }
