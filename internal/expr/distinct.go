@@ -15,9 +15,14 @@ func distinctElements(c *call, places []int32) []int32 {
 	switch {
 	case to-from > shortList || elements.Nulls != nil:
 	case elements.Type.Class() == vector.IntClass && elements.High == nil:
-		return appendFirsts(places, elements.Ints, from, to)
+		return appendFirstInts(places, elements.Ints, from, to)
 	case elements.Type.Class() == vector.TextClass && elements.Dict == nil:
-		return appendFirsts(places, elements.Texts, from, to)
+		for place := from; place < to; place++ {
+			if !slices.Contains(elements.Texts[from:place], elements.Texts[place]) {
+				places = append(places, int32(place))
+			}
+		}
+		return places
 	}
 	start := len(places)
 	order := func(a, b int32) int { return vector.Compare(elements, int(a), elements, int(b)) }
@@ -28,11 +33,16 @@ func distinctElements(c *call, places []int32) []int32 {
 	return places[:start+len(firsts)]
 }
 
-func appendFirsts[T comparable](places []int32, values []T, from, to int) []int32 {
+// appendFirstInts searches only for a value whose low bits it has seen before.
+func appendFirstInts(places []int32, values []int64, from, to int) []int32 {
+	var seen [4]uint64
 	for place := from; place < to; place++ {
-		if !slices.Contains(values[from:place], values[place]) {
+		value := values[place]
+		word, bit := &seen[value>>6&3], uint64(1)<<(value&63)
+		if *word&bit == 0 || !slices.Contains(values[from:place], value) {
 			places = append(places, int32(place))
 		}
+		*word |= bit
 	}
 	return places
 }
