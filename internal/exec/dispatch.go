@@ -44,15 +44,11 @@ const (
 
 // byHash sets each row's destination from the hash of its key.
 func (d *dispatcher) byHash(batch *vector.Batch, keys []int, destination func(hash uint64) int) {
-	d.hash(batch, keys)
+	d.keys = batch.Pick(keys, d.keys)
+	d.hashes, d.destinations = vector.Hash(d.keys, batch.Len, d.hashes), vector.Sized(d.destinations, batch.Len)
 	for row, hash := range d.hashes {
 		d.destinations[row] = int32(destination(hash))
 	}
-}
-
-func (d *dispatcher) hash(batch *vector.Batch, keys []int) {
-	d.keys = batch.Pick(keys, d.keys)
-	d.hashes, d.destinations = vector.Hash(d.keys, batch.Len, d.hashes), vector.Sized(d.destinations, batch.Len)
 }
 
 // toShards sets each row's destination to its key's shard.

@@ -44,7 +44,7 @@ func (b *binder) freeColumns(node *plan.Node) []expr.ColumnID {
 // readFrom returns the columns of left that right reads.
 func (b *binder) readFrom(left, right *plan.Node) []plan.Column {
 	free := b.freeColumns(right)
-	outer, _ := partition(left.Columns, func(c plan.Column) bool { return slices.Contains(free, c.ID) })
+	outer, _ := plan.Partition(left.Columns, func(c plan.Column) bool { return slices.Contains(free, c.ID) })
 	return outer
 }
 
@@ -140,7 +140,7 @@ func (c *correlation) testBelow(kind plan.JoinKind, right *plan.Node, conditions
 		values := definitions(right)
 		conditions = each(conditions, func(e *expr.Expr) *expr.Expr { return c.substitute(e, values) })
 	case right.Filter != nil:
-		correlated, local := partition(right.Filter.Conditions, c.readsOuter)
+		correlated, local := plan.Partition(right.Filter.Conditions, c.readsOuter)
 		if len(correlated) == 0 {
 			return nil
 		}
@@ -188,7 +188,7 @@ func (c *correlation) lift(node *plan.Node) (lifted probe, ok bool) {
 	}
 	switch input := lifted.node; {
 	case node.Filter != nil:
-		correlated, local := partition(node.Filter.Conditions, c.readsOuter)
+		correlated, local := plan.Partition(node.Filter.Conditions, c.readsOuter)
 		lifted = probe{c.filter(input, local...), append(lifted.conditions, correlated...)}
 	case node.Project != nil:
 		// A column that the Project redefines has two meanings, of which the conditions need the earlier.
@@ -205,7 +205,7 @@ func (c *correlation) lift(node *plan.Node) (lifted probe, ok bool) {
 
 func (c *correlation) liftJoin(node *plan.Node) (probe, bool) {
 	join := *node.Join
-	correlated, local := partition(join.Conditions, c.readsOuter)
+	correlated, local := plan.Partition(join.Conditions, c.readsOuter)
 	if join.Kind == plan.Full || join.Kind != plan.Inner && (len(correlated) > 0 || c.isCorrelated(node.Inputs[1])) {
 		return probe{}, false
 	}
@@ -227,7 +227,7 @@ func (c *correlation) liftAggregate(node *plan.Node) (probe, bool) {
 	}
 	input := lifted.node
 	readsInput := func(e *expr.Expr) bool { return len(readColumns(input, e)) > 0 }
-	equalities, conditions := partition(lifted.conditions, readsInput)
+	equalities, conditions := plan.Partition(lifted.conditions, readsInput)
 	var keys []plan.Column
 	for _, equality := range equalities {
 		if equality.Func != expr.Equal && equality.Func != expr.NotDistinct || equality.Volatile() {

@@ -156,16 +156,4 @@ func each[In, Out any](items []In, convert func(In) Out) []Out {
 	return converted
 }
 
-// partition separates the items that pass a test from the rest.
-func partition[T any](items []T, test func(T) bool) (passed, rest []T) {
-	for _, item := range items {
-		if test(item) {
-			passed = append(passed, item)
-		} else {
-			rest = append(rest, item)
-		}
-	}
-	return passed, rest
-}
-
 func sameExprs(a, b []*expr.Expr) bool { return slices.EqualFunc(a, b, (*expr.Expr).Same) }

@@ -112,7 +112,7 @@ func (s *scope) explicitJoin(join *sql.Join, lateral *scope) relation {
 	}
 	switch {
 	case join.Kind == sql.InnerJoin || padded:
-		later, conditions := partition(conditions, s.hasSubquery)
+		later, conditions := plan.Partition(conditions, s.hasSubquery)
 		both.node = s.where(s.apply(plan.Inner, left.node, right.node, conditions...), later...)
 	case join.Kind == sql.LeftJoin:
 		both.node = s.outerJoin(plan.Left, left.node, right.node, conditions)

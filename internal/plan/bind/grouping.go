@@ -257,7 +257,7 @@ type distinctMeasure struct {
 // Such a measure groups by its argument first; the plain ones ride along with the
 // first of them as partial results, and each further argument is a join.
 func (b *binder) aggregateDistinct(input *plan.Node, groups []plan.Column, measures []distinctMeasure) *plan.Node {
-	distinct, plain := partition(measures, func(m distinctMeasure) bool { return m.distinct })
+	distinct, plain := plan.Partition(measures, func(m distinctMeasure) bool { return m.distinct })
 	args := merged(each(distinct, func(m distinctMeasure) plan.Column { return m.arg }))
 	if len(args) == 0 {
 		return b.aggregate(input, groups, each(plain, func(m distinctMeasure) measure { return m.measure })...)

@@ -152,7 +152,7 @@ func (b *binder) rows(rows [][]*expr.Expr) relation {
 	for i, value := range rows[0] {
 		columns[i] = b.newColumn("column"+strconv.Itoa(i+1), value.Type)
 	}
-	computed, constant := partition(rows, func(row []*expr.Expr) bool {
+	computed, constant := plan.Partition(rows, func(row []*expr.Expr) bool {
 		return slices.ContainsFunc(row, func(value *expr.Expr) bool { return value.Value == nil && len(value.Columns()) > 0 })
 	})
 	parts := each(computed, func(row []*expr.Expr) *plan.Node {

@@ -83,7 +83,7 @@ func (b *binder) arrange(node *plan.Node, body *sql.Select, orderBy []sql.SortIt
 		node = b.aggregate(node, computed)
 	} else if len(body.DistinctOn) > 0 {
 		on := each(places[len(orderBy):], func(i int) plan.Column { return computed[i] })
-		_, within := partition(keys, func(key plan.SortKey) bool { return position(on, key.Column) >= 0 })
+		_, within := plan.Partition(keys, func(key plan.SortKey) bool { return position(on, key.Column) >= 0 })
 		node = b.firstOfEach(node, on, within)
 	}
 	return relation{node: b.sort(node, keys), columns: named(computed, outputs)}

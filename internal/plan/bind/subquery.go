@@ -122,7 +122,7 @@ func (b *binder) joinSubquery(rows *plan.Node, query *subquery) (*plan.Node, *ex
 // where keeps the rows for which all conditions hold. One that is only EXISTS or
 // ANY, or the negation of one, is a semi or anti join.
 func (b *binder) where(rows *plan.Node, conditions ...*expr.Expr) *plan.Node {
-	withSubquery, simple := partition(conditions, b.hasSubquery)
+	withSubquery, simple := plan.Partition(conditions, b.hasSubquery)
 	rows = b.filter(rows, simple...)
 	for _, condition := range withSubquery {
 		kind, tested := plan.Semi, condition
@@ -227,6 +227,6 @@ func readColumns(node *plan.Node, values ...*expr.Expr) []plan.Column {
 			read[id] = true
 		}
 	}
-	columns, _ := partition(node.Columns, func(c plan.Column) bool { return read[c.ID] })
+	columns, _ := plan.Partition(node.Columns, func(c plan.Column) bool { return read[c.ID] })
 	return columns
 }

@@ -64,7 +64,7 @@ func (s *scope) tableFunc(function *sql.TableFunc, pad bool) (r relation, padded
 // series returns generate_series of constant integers, which needs no list; otherwise nil.
 func (b *binder) series(name string, args []*expr.Expr, ordinality bool) *plan.Node {
 	isConstantInt := func(arg *expr.Expr) bool { return arg.Type.Kind == vector.Int && arg.Value != nil && !arg.Value.Null }
-	if constants, _ := partition(args, isConstantInt); name != generateSeries || len(constants) != len(args) || len(args) < 2 || len(args) > 3 {
+	if constants, _ := plan.Partition(args, isConstantInt); name != generateSeries || len(constants) != len(args) || len(args) < 2 || len(args) > 3 {
 		return nil
 	}
 	start, stop, step := args[0].Value.Int, args[1].Value.Int, int64(1)
@@ -151,7 +151,7 @@ func (b *binder) expandSets(input *plan.Node, calls []setCall) *plan.Node {
 	for len(calls) > 0 {
 		unmade := idSet(each(calls, func(call setCall) plan.Column { return call.element }))
 		var ready []setCall
-		calls, ready = partition(calls, func(call setCall) bool {
+		calls, ready = plan.Partition(calls, func(call setCall) bool {
 			return slices.ContainsFunc(b.reads(call.list), func(id expr.ColumnID) bool { return unmade[id] })
 		})
 		elements := each(ready, func(call setCall) plan.Column { return call.element })

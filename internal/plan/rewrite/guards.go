@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/joinbus/joinbus/internal/expr"
+	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/cost"
 )
 
@@ -22,21 +23,9 @@ func needsGuard(e *expr.Expr) bool {
 	return e.CanFail()
 }
 
-// partition splits conditions, keeping their order.
-func partition(conditions []*expr.Expr, test func(*expr.Expr) bool) (passed, others []*expr.Expr) {
-	for _, condition := range conditions {
-		if test(condition) {
-			passed = append(passed, condition)
-		} else {
-			others = append(others, condition)
-		}
-	}
-	return passed, others
-}
-
 // safeOn picks the safe conditions that read only the given columns.
 func (o *optimizer) safeOn(conditions []*expr.Expr, set columnSet) (moved, stay []*expr.Expr) {
-	return partition(conditions, func(e *expr.Expr) bool { return readsOnly(e, set) && o.safe(e) })
+	return plan.Partition(conditions, func(e *expr.Expr) bool { return readsOnly(e, set) && o.safe(e) })
 }
 
 // movable picks the conditions on the given columns that may go below an operator which removes no rows.
@@ -46,7 +35,7 @@ func (o *optimizer) movable(conditions []*expr.Expr, set columnSet) (moved, stay
 
 func (o *optimizer) movableIf(conditions []*expr.Expr, fits func(*expr.Expr) bool) (moved, stay []*expr.Expr) {
 	stayed := false
-	return partition(o.safeFirst(conditions), func(e *expr.Expr) bool {
+	return plan.Partition(o.safeFirst(conditions), func(e *expr.Expr) bool {
 		moves := fits(e) && !e.Volatile() && (!stayed || !o.canFail(e))
 		stayed = stayed || !moves
 		return moves
@@ -54,6 +43,6 @@ func (o *optimizer) movableIf(conditions []*expr.Expr, fits func(*expr.Expr) boo
 }
 
 func (o *optimizer) safeFirst(conditions []*expr.Expr) []*expr.Expr {
-	first, last := partition(conditions, o.safe)
+	first, last := plan.Partition(conditions, o.safe)
 	return append(first, last...)
 }

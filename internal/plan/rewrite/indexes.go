@@ -254,7 +254,7 @@ func (f *offer) take(node *plan.Node, notes []string) *plan.Node {
 		at := slices.IndexFunc(f.stored, catalog.Path{Field: f.table.Fields[field].ID}.Equal)
 		same = append(same, call(vector.BoolType, op, own.Ref(), f.columns[at].Ref()))
 	}
-	tests, _ := partition(f.tests, f.safe)
+	tests, _ := plan.Partition(f.tests, f.safe)
 	wrap(f.scan, func(scan *plan.Node) *plan.Node {
 		return joinOf(plan.Semi, scan, f.pushConditions(filter(source, tests)), same...)
 	})

@@ -120,7 +120,7 @@ func (r *region) isLinked(set cost.Set) bool {
 
 // classify sorts the conditions into the graph's classes and edges.
 func (r *region) classify() {
-	conditions, failing := partition(r.conditions, r.safe)
+	conditions, failing := plan.Partition(r.conditions, r.safe)
 	for _, condition := range conditions {
 		if cost.IsEquality(condition) {
 			r.link(r.graph.Reads(condition))
@@ -167,7 +167,7 @@ func (r *region) promote(failing []*expr.Expr) (promoted []*expr.Expr) {
 			continue
 		}
 		var guards []*expr.Expr
-		guards, r.deferred = partition(r.deferred, func(e *expr.Expr) bool { return reads.Has(r.graph.Reads(e)) })
+		guards, r.deferred = plan.Partition(r.deferred, func(e *expr.Expr) bool { return reads.Has(r.graph.Reads(e)) })
 		promoted = append(append(promoted, guards...), condition)
 		if cost.IsEquality(condition) {
 			r.link(reads)

@@ -43,7 +43,7 @@ func (o *optimizer) keyedJoin(join *plan.Join, left, right *plan.Node) *plan.Nod
 
 // guarded returns e, or NULL for the rows that fail an earlier condition on e's own side, if e could fail on those.
 func guarded(e *expr.Expr, earlier []*expr.Expr, side columnSet) *expr.Expr {
-	guards, _ := partition(earlier, func(guard *expr.Expr) bool { return readsOnly(guard, side) && !guard.Volatile() })
+	guards, _ := plan.Partition(earlier, func(guard *expr.Expr) bool { return readsOnly(guard, side) && !guard.Volatile() })
 	if len(guards) == 0 || !e.CanFail() {
 		return e
 	}

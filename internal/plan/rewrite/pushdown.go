@@ -79,7 +79,7 @@ func (o *optimizer) pushIntoUnion(node *plan.Node, conditions []*expr.Expr) *pla
 func (o *optimizer) gather(node *plan.Node, into *[]*expr.Expr) *plan.Node {
 	before := len(*into)
 	lift := func(conditions []*expr.Expr) []*expr.Expr {
-		lifted, stay := partition(o.simplify(conditions), o.safe)
+		lifted, stay := plan.Partition(o.simplify(conditions), o.safe)
 		*into = append(*into, lifted...)
 		return stay
 	}

@@ -20,7 +20,7 @@ func (o *optimizer) finishScan(node *plan.Node) *plan.Node {
 	}
 	scan.Conditions = distinct
 	o.model.Estimate(node)
-	first, last := partition(distinct, o.safe)
+	first, last := plan.Partition(distinct, o.safe)
 	first = append(first, o.impliedLists(scan)...)
 	o.model.RankConditions(node, first)
 	scan.Conditions = slices.Concat(first, last)
