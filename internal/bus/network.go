@@ -16,6 +16,7 @@ const (
 	ClientAccount   Account = "joinbus-clients"  // reaches the engine only through subjects.Public
 	ControlAccount  Account = "joinbus-control"  // requests, the catalog and membership
 	ExchangeAccount Account = "joinbus-exchange" // what nodes send each other for queries
+	systemAccount   Account = "$SYS"             // the servers' own, through which one is removed from the cluster
 )
 
 // ReplyWindow is how long an embedded server keeps the way back to a client

@@ -1,8 +1,12 @@
 package bus
 
 import (
+	"cmp"
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,13 +17,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/subjects"
@@ -34,14 +36,15 @@ type ServerConfig struct {
 	Sync           bool         // sync every write before it is acknowledged
 	Listen         *net.TCPAddr // from ResolveListen: where the first server takes clients; if nil, none does
 	User, Password string
-	Logger         *slog.Logger
+	// Secret is what the engine's passwords derive from. If it is empty, they are random.
+	Secret string
+	Logger *slog.Logger
 }
 
 // Embedded is NATS inside this process: one server, or several with routes between them.
 type Embedded struct {
 	config  ServerConfig
 	servers []*server.Server
-	secrets map[Account]string
 	log     *serverLog
 }
 
@@ -49,17 +52,21 @@ type Embedded struct {
 func StartEmbedded(ctx context.Context, config ServerConfig) (*Embedded, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	e := &Embedded{
-		config:  config,
-		secrets: map[Account]string{ClientAccount: rand.Text(), ControlAccount: rand.Text(), ExchangeAccount: rand.Text()},
-		log:     &serverLog{logger: config.Logger, fail: fail},
-	}
+	config.Secret = cmp.Or(config.Secret, rand.Text())
+	e := &Embedded{config: config, log: &serverLog{logger: config.Logger, fail: fail}}
 	if err := e.elect(ctx); err != nil {
 		e.Close()
 		return nil, err
 	}
 	e.log.serving.Store(true)
 	return e, nil
+}
+
+// secret returns the password for one purpose, which says nothing of the others.
+func (e *Embedded) secret(purpose string) string {
+	mac := hmac.New(sha256.New, []byte(e.config.Secret))
+	mac.Write([]byte(purpose))
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // New servers hold their first election within 0.8 s. On a busy machine it often
@@ -140,25 +147,6 @@ func until(ctx context.Context, done func() bool) error {
 	return fmt.Errorf("start NATS: %w", context.Cause(ctx))
 }
 
-// ResolveListen checks an address for clients, and resolves it so that what was checked is what is bound. It returns nil for "".
-func ResolveListen(listen string, credentials bool) (*net.TCPAddr, error) {
-	if listen == "" {
-		return nil, nil
-	}
-	address, err := net.ResolveTCPAddr("tcp", listen)
-	if err != nil {
-		return nil, fault.New(fault.Invalid, "cannot listen on %q: %v", listen, err)
-	}
-	if !address.IP.IsLoopback() && !credentials {
-		return nil, fault.New(fault.Invalid,
-			"listening on %s would let anyone on the network read and change every table: set a user and password, or listen on %s", listen, loopback)
-	}
-	if address.IP == nil {
-		address.IP = net.IPv4zero
-	}
-	return address, nil
-}
-
 // reserveRoutes picks the route addresses in advance, because a server takes
 // the size of its first quorum from the number of routes that it is given.
 func reserveRoutes(servers int) ([]*url.URL, error) {
@@ -220,44 +208,6 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 		}
 	}
 	return options, nil
-}
-
-// accountsConfig is text because only the configuration parser can give an account JetStream before the server starts.
-func accountsConfig() string {
-	var exports, imports strings.Builder
-	for _, subject := range subjects.Public() {
-		fmt.Fprintf(&exports, "{service: %q, response_type: stream, response_threshold: %q, accounts: [%s]}\n",
-			subject, ReplyWindow, ClientAccount)
-		fmt.Fprintf(&imports, "{service: {account: %s, subject: %q}, share: true}\n", ControlAccount, subject)
-	}
-	return fmt.Sprintf(`accounts {
-		%s {jetstream: enabled, imports: [%s]}
-		%s {jetstream: enabled, exports: [%s]}
-		%s {jetstream: enabled}
-	}`, ClientAccount, &imports, ControlAccount, &exports, ExchangeAccount)
-}
-
-func (e *Embedded) addUsers(options *server.Options) {
-	for _, account := range options.Accounts {
-		add := func(user, password string) {
-			options.Users = append(options.Users, &server.User{Username: user, Password: password, Account: account})
-		}
-		add(account.Name, e.secrets[Account(account.Name)])
-		switch {
-		case Account(account.Name) != ClientAccount:
-		case e.config.User != "":
-			add(e.config.User, e.config.Password)
-		case e.config.Listen != nil:
-			options.NoAuthUser = "anonymous"
-			add(options.NoAuthUser, rand.Text())
-		}
-	}
-}
-
-// Connect implements Network, in process.
-func (e *Embedded) Connect(node int, account Account, options ...nats.Option) (*nats.Conn, error) {
-	own := []nats.Option{nats.InProcessServer(e.servers[node]), nats.UserInfo(string(account), e.secrets[account])}
-	return nats.Connect("", append(own, options...)...)
 }
 
 // URLs implements Network.
