@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/joinbus/joinbus/internal/access"
 )
 
 const (
@@ -44,6 +46,8 @@ type directory struct {
 	Abandoned  []Write // each with the generation that fenced it, or 0 if its owner gave up
 	// Horizon is the generation of the last fence to drop out of Abandoned. An older write may not commit.
 	Horizon uint64
+	// Grants is shared between generations, so a change replaces it whole.
+	Grants map[access.Caller][]access.Grant `msgpack:",omitempty"`
 }
 
 type entry struct {

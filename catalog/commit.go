@@ -147,7 +147,7 @@ func (c *Catalog) swap(ctx context.Context, from *Snapshot, to head) (bool, erro
 
 func (d *directory) successor() *directory {
 	return &directory{
-		Generation: d.Generation + 1, Horizon: d.Horizon,
+		Generation: d.Generation + 1, Horizon: d.Horizon, Grants: d.Grants,
 		Tables: slices.Clone(d.Tables), Committed: slices.Clone(d.Committed), Abandoned: slices.Clone(d.Abandoned),
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/subjects"
 )
@@ -77,7 +78,7 @@ func (s *Server) accept(msg *nats.Msg, answer func([]byte, *reply) error) {
 	if !subjects.SafeReply(msg.Reply) || kindOf(msg) != "" {
 		return
 	}
-	r := newReply(s.ctx, s.link, msg.Reply)
+	r := newReply(access.With(s.ctx, access.Administrator), s.link, msg.Reply)
 	if err := s.start(msg.Data, r, answer); err != nil {
 		s.conclude(r, err)
 	}

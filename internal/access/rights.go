@@ -1,0 +1,94 @@
+package access
+
+import (
+	"fmt"
+
+	"github.com/joinbus/joinbus/internal/fault"
+)
+
+// Privilege is something that a user may do to an object.
+type Privilege string
+
+// The privileges. Admin includes the others, and Write includes Read.
+const (
+	Read   Privilege = "read"
+	Write  Privilege = "write"
+	Admin  Privilege = "admin"
+	Create Privilege = "create" // on the cluster: make tables, standing joins and named results
+)
+
+func (p Privilege) includes(other Privilege) bool {
+	return p == other || p == Admin || p == Write && other == Read
+}
+
+// Kind is a sort of object.
+type Kind string
+
+// The kinds. A privilege on the cluster holds for every object.
+const (
+	Cluster Kind = "cluster"
+	Table   Kind = "table"
+	Stream  Kind = "stream"
+	Bucket  Kind = "bucket"
+	Result  Kind = "result" // of a standing join, or of a request with "deliver"
+)
+
+// Object is what a privilege is on.
+type Object struct {
+	Kind Kind
+	Name string
+	// ID tells the object from an earlier one of the same name, whose grants it must not inherit.
+	// If it is empty, grants go by name.
+	ID string
+	// Owner holds every privilege on it.
+	Owner Caller
+}
+
+// WholeCluster is the object of whatever concerns no single table, stream, bucket or result.
+var WholeCluster = Object{Kind: Cluster}
+
+func (o Object) String() string {
+	if o.Kind == Cluster {
+		return "the cluster"
+	}
+	return fmt.Sprintf("%s %q", o.Kind, o.Name)
+}
+
+// Is reports whether the two are one object, whatever it is now called.
+func (o Object) Is(other Object) bool {
+	return o.Kind == other.Kind && o.ID == other.ID && (o.ID != "" || o.Name == other.Name)
+}
+
+// Grant gives one user one privilege on one object.
+type Grant struct {
+	User      Caller
+	Privilege Privilege
+	Object    Object
+}
+
+// Rights is what one caller may do.
+type Rights struct {
+	Caller Caller
+	Grants []Grant // the caller's own
+}
+
+// Allow reports whether the caller holds the privilege on the object.
+func (r Rights) Allow(privilege Privilege, object Object) bool {
+	if r.Caller == Administrator || r.Caller != "" && r.Caller == object.Owner {
+		return true
+	}
+	for _, grant := range r.Grants {
+		if grant.Privilege.includes(privilege) && (grant.Object.Kind == Cluster || grant.Object.Is(object)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Check returns fault.Denied unless the caller holds the privilege on the object.
+func (r Rights) Check(privilege Privilege, object Object) error {
+	if r.Allow(privilege, object) {
+		return nil
+	}
+	return fault.New(fault.Denied, "user %q lacks the %s privilege on %s", r.Caller, privilege, object)
+}
