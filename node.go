@@ -36,7 +36,7 @@ type Config struct {
 	FalsePositiveRate float64
 	// QueryTimeout bounds a query from the moment that it asks to run. Loads have no bound. The default is one hour.
 	QueryTimeout time.Duration
-	// IndexRefresh is how often indexes take in the changes to their tables. The default is two seconds.
+	// IndexRefresh is how often indexes take in the changes to their tables, and small blocks are merged. The default is two seconds.
 	IndexRefresh time.Duration
 	// NATS is the URL of a NATS server with JetStream to use instead of embedded ones.
 	NATS string

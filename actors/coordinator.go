@@ -32,7 +32,7 @@ func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends)
 	if err := n.enter(); err != nil {
 		return nil, statement.Traffic{}, err
 	}
-	if ends.Inbound == nil { // a load lasts as long as its client has rows
+	if ends.Inbound == nil && !ends.Untimed { // a load lasts as long as its client has rows
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, n.config.Timeout,
 			fault.New(fault.Timeout, "the query ran for longer than the limit of %v", n.config.Timeout))

@@ -48,6 +48,7 @@ type directory struct {
 	Horizon uint64
 	// Grants is shared between generations, so a change replaces it whole.
 	Grants map[access.Caller][]access.Grant `msgpack:",omitempty"`
+	Claims []claim                          `msgpack:",omitempty"`
 }
 
 type entry struct {
@@ -157,9 +158,12 @@ func (s *Snapshot) Names() []string {
 	return names
 }
 
+// Revision returns the revision of the table at a position of Names.
+func (s *Snapshot) Revision(position int) uint64 { return s.directory.Tables[position].Revision }
+
 // Table returns the table at a position of Names.
 func (s *Snapshot) Table(ctx context.Context, position int) (*Table, error) {
-	return s.catalog.Revision(ctx, s.directory.Tables[position].Revision)
+	return s.catalog.Revision(ctx, s.Revision(position))
 }
 
 // Find returns the table of that name or, failing that, the one whose name differs only in letter case.

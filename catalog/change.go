@@ -23,6 +23,7 @@ const (
 	Rebuild               // Base from the Added blocks alone, unless it has changed at all
 	Rename                // Base to Name
 	Drop                  // Base
+	Compact               // as Modify, where Added holds the same rows as Retired, unless a write has claimed Base
 )
 
 // Change is one atomic change of one table.
@@ -30,6 +31,7 @@ type Change struct {
 	Write  Write
 	Action Action
 	Name   string
+	ID     string // for a new table that another change of the commit refers to; see NewTableID
 	Base   *Table // the revision that the change was worked out from
 	// Schema is the table's from now on, and the one under which Added and Sketches were measured.
 	Schema   Schema
@@ -41,6 +43,9 @@ type Change struct {
 	Retired  []BlockID
 	Sketches []Sketch
 }
+
+// NewTableID returns an ID that no table has.
+func NewTableID() string { return fmt.Sprintf("%016x", newID()) }
 
 // applier applies a change to one snapshot after another, and stores the pages of its blocks only once.
 type applier struct {
@@ -89,6 +94,9 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 	if current != nil && current.ID != t.ID {
 		return bequeath(ctx, s, next, b, current, t)
 	}
+	if a.Action == Compact {
+		return a.settleCompaction(ctx, s, next, b)
+	}
 	return nil
 }
 
@@ -118,7 +126,7 @@ func (a *applier) conflict(deed string) error {
 
 // start returns what the change builds on: the current table, or an empty one.
 func (a *applier) start(ctx context.Context, current *Table) (*Table, error) {
-	empty := &Table{Name: a.Name, ID: fmt.Sprintf("%016x", newID()), Schema: a.Schema, Shards: a.Shards, External: a.External}
+	empty := &Table{Name: a.Name, ID: cmp.Or(a.ID, NewTableID()), Schema: a.Schema, Shards: a.Shards, External: a.External}
 	switch {
 	case current == nil || a.Action == Replace:
 		return empty, CheckName("table", a.Name)
@@ -190,6 +198,9 @@ func (a *applier) revise(ctx context.Context, s *Snapshot, current *Table, b *ba
 	t.Summary, t.Rows, t.Bytes, t.Blocks = whole.Summary, whole.Summary.Rows, whole.Summary.Bytes, 0
 	for _, blocks := range whole.Blocks {
 		t.Blocks += blocks
+	}
+	if a.Action == Compact { // what is known of the rows still holds
+		return &t, nil
 	}
 	t.Stale = start.Stale || start.Rows > 0 && len(a.Retired) > 0
 	if t.Sketches, err = MergeSketches(&t.Schema, start.Sketches, a.Sketches); err != nil {

@@ -55,6 +55,7 @@ func (c *Catalog) abandon(ctx context.Context, ids []WriteID, fenced bool) error
 		for _, id := range ids {
 			if !s.Committed(id) && !s.Abandoned(id) {
 				next.Abandoned = append(next.Abandoned, Write{ID: id, Generation: generation})
+				next.release(id)
 			}
 		}
 		changed := len(next.Abandoned) > len(s.directory.Abandoned)
@@ -65,16 +66,19 @@ func (c *Catalog) abandon(ctx context.Context, ids []WriteID, fenced bool) error
 	})
 }
 
-// Commit makes a change visible, whole and at once. If other commits came
-// first, it applies the change after them, or fails with fault.Conflict.
-func (c *Catalog) Commit(ctx context.Context, change *Change) error {
+// Commit makes a change visible, whole and at once, with any others of the same Write. If
+// other commits came first, it applies the changes after them, or fails with fault.Conflict.
+func (c *Catalog) Commit(ctx context.Context, change *Change, others ...*Change) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	// From here a cancellation would leave the caller unsure of the outcome.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
 	defer cancel()
-	a := applier{Change: change}
+	appliers := []*applier{{Change: change}}
+	for _, other := range others {
+		appliers = append(appliers, &applier{Change: other})
+	}
 	attempted, attemptedAt := false, uint64(0)
 	return c.update(ctx, func(ctx context.Context, s *Snapshot, next *directory, b *batch) (bool, error) {
 		switch {
@@ -87,7 +91,13 @@ func (c *Catalog) Commit(ctx context.Context, change *Change) error {
 		}
 		attempted, attemptedAt = true, s.Generation()
 		next.Committed = append(next.Committed[max(len(next.Committed)+1-rememberedWrites, 0):], change.Write.ID)
-		return true, a.apply(ctx, s, next, b)
+		next.release(change.Write.ID)
+		for _, a := range appliers {
+			if err := a.apply(ctx, s, next, b); err != nil {
+				return false, err
+			}
+		}
+		return true, nil
 	})
 }
 
@@ -149,5 +159,6 @@ func (d *directory) successor() *directory {
 	return &directory{
 		Generation: d.Generation + 1, Horizon: d.Horizon, Grants: d.Grants,
 		Tables: slices.Clone(d.Tables), Committed: slices.Clone(d.Committed), Abandoned: slices.Clone(d.Abandoned),
+		Claims: slices.DeleteFunc(slices.Clone(d.Claims), claim.expired),
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
+// MaxIndexPaths is the most paths that an index names.
+const MaxIndexPaths = 256
+
 // Index makes a Table the index of another. It has a row for each of the other's
 // rows or, if a key lies in an array, for each element. Its fields are Columns
 // and then, in the second case, whether no earlier element of that array equals this one at Element.

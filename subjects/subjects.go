@@ -9,10 +9,12 @@ const (
 	Load     = "joinbus.load"
 	Status   = "joinbus.status"
 	Register = "joinbus.register"
+	Backup   = "joinbus.backup"
+	Restore  = "joinbus.restore"
 )
 
 // Public lists the only subjects that lead from the clients' account to the engine.
-func Public() []string { return []string{Query, Load, Status, Register} }
+func Public() []string { return []string{Query, Load, Status, Register, Backup, Restore} }
 
 // QueueGroup is shared by the nodes, so that one of them takes each request.
 const QueueGroup = "joinbus"

@@ -12,11 +12,20 @@ import (
 // writeWhole gives a file its name only once write has succeeded, so the name
 // never leads to a part. With no path, it calls write with otherwise.
 func writeWhole(path string, otherwise io.Writer, write func(io.Writer) error) error {
+	return replaceFile(path, otherwise, 0o666, func(*os.File) error { return nil }, write)
+}
+
+// writeDurably is writeWhole for a file that must outlast a power cut, and that only its owner may read.
+func writeDurably(path string, otherwise io.Writer, write func(io.Writer) error) error {
+	return replaceFile(path, otherwise, 0o600, (*os.File).Sync, write)
+}
+
+// replaceFile calls sync with the new file and, once that has its name, with its folder.
+func replaceFile(path string, otherwise io.Writer, mode fs.FileMode, sync func(*os.File) error, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(otherwise)
 	}
 	old, err := os.Stat(path)
-	mode := fs.FileMode(0o666)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
@@ -42,10 +51,16 @@ func writeWhole(path string, otherwise io.Writer, write func(io.Writer) error) e
 		return &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
 	}
 	defer os.Remove(draft.Name())
-	if err := errors.Join(write(draft), draft.Close()); err != nil {
+	if err := errors.Join(write(draft), sync(draft), draft.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(path)); err == nil { // one that may only be written to cannot be synced
+		return errors.Join(sync(folder), folder.Close())
+	}
+	return nil
 }
 
 func isFile(info fs.FileInfo, file *os.File) bool {

@@ -55,7 +55,7 @@ JOINBUS_FALSE_POSITIVE_RATE.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newDemo(), newServe(), newLoad(), newSQL(signals), newStatus(), newRegister())
+	root.AddCommand(newDemo(), newServe(), newLoad(), newSQL(signals), newStatus(), newRegister(), newBackup(), newRestore())
 	return root
 }
 

@@ -28,6 +28,10 @@ func (x *execution) operator(node *plan.Node, filters [][]pushedFilter) (stream,
 		return x.series(node), nil
 	case node.Inbound != nil:
 		return x.inbound(node), nil
+	case node.Compact != nil:
+		return x.compact(node)
+	case node.Export != nil:
+		return x.export(node), nil
 	case node.Shared != nil:
 		return x.sharedRows(node)
 	case node.Join != nil:

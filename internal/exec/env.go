@@ -57,6 +57,8 @@ type Storage interface {
 	Write(ctx context.Context, table plan.Table, shard int, rows *vector.Batch) error
 	// Retire stages the removal of a block.
 	Retire(table plan.Table, ref BlockRef)
+	// Release ends the life of all that Open has returned so far.
+	Release()
 }
 
 // BlockRef names a block of a pinned table.

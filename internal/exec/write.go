@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/exec/order"
 	"github.com/joinbus/joinbus/internal/plan"
@@ -189,8 +190,8 @@ func (w *writing) flush(shard int, all bool) error {
 	}
 	blockRows := w.x.BlockRows
 	if w.narrow { // more blocks give narrower ranges to prune by
-		const blocksPerRun, leastRows = 16, 2 * block.ZoneRows
-		blockRows = min(blockRows, max(len(sorted)/blocksPerRun+1, leastRows))
+		const blocksPerRun = 16
+		blockRows = min(blockRows, max(len(sorted)/blocksPerRun+1, catalog.NarrowRows))
 	}
 	buffer := w.newBatch()
 	defer w.recycle(rows)

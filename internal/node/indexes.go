@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// keepIndexes has the first node that is up refresh the indexes in the background.
+// keepIndexes has the first node that is up refresh the indexes and merge small blocks in the background.
 func (n *node) keepIndexes() {
 	leads := func() bool {
 		nodes := n.cluster.ring.Nodes
@@ -15,7 +15,8 @@ func (n *node) keepIndexes() {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { n.runner.KeepIndexes(ctx, n.cluster.config.IndexRefresh, leads, n.logger) })
+	config := &n.cluster.config
+	running.Go(func() { n.runner.KeepTables(ctx, config.IndexRefresh, config.BlockRows, leads, n.logger) })
 	n.stopIndexing = func() {
 		cancel()
 		running.Wait()

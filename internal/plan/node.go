@@ -62,6 +62,8 @@ type Node struct {
 	Limit     *Limit     `msgpack:",omitempty"`
 	Write     *Write     `msgpack:",omitempty"`
 	Delete    *Delete    `msgpack:",omitempty"`
+	Compact   *Compact   `msgpack:",omitempty"`
+	Export    *Export    `msgpack:",omitempty"`
 }
 
 // Table is the version of a table that a query reads or writes.

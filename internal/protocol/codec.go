@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"iter"
 
 	"github.com/nats-io/nats.go"
 	"github.com/vmihailenco/msgpack/v5"
@@ -183,20 +182,4 @@ func appendFitting(body []byte, batch *vector.Batch, from, limit int, encode fun
 		}
 	}
 	return body, from, nil
-}
-
-// pieceBytes bounds the rows that are encoded at once, unless one row is larger.
-const pieceBytes = 4 << 20
-
-// pieces cuts a batch of wide rows, so that its encodings stay small.
-func pieces(batch *vector.Batch) iter.Seq[*vector.Batch] {
-	return func(yield func(*vector.Batch) bool) { yieldPieces(batch, yield) }
-}
-
-func yieldPieces(batch *vector.Batch, yield func(*vector.Batch) bool) bool {
-	if batch.Len <= 1 || batch.Bytes() <= pieceBytes {
-		return yield(batch)
-	}
-	half := batch.Len / 2
-	return yieldPieces(batch.Slice(0, half), yield) && yieldPieces(batch.Slice(half, batch.Len), yield)
 }

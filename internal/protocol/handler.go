@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"context"
+	"io"
 
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -18,6 +19,10 @@ type Handler interface {
 	Load(ctx context.Context, load *Load, next func(context.Context) (*vector.Batch, error)) (Stats, error)
 	// Register makes an external table.
 	Register(ctx context.Context, registration *Registration) (Stats, error)
+	// Backup writes a backup of every table.
+	Backup(ctx context.Context, w io.Writer) (Stats, error)
+	// Restore makes the tables of a backup, whose bytes next returns, or changes nothing.
+	Restore(ctx context.Context, replace bool, next func(context.Context) ([]byte, error)) (Stats, error)
 	// Status describes the cluster.
 	Status(ctx context.Context) (*Status, error)
 }

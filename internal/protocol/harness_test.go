@@ -147,6 +147,7 @@ func testBatch(from, to, width int) *vector.Batch {
 
 // fakeEngine answers "VERB ROWS WIDTH": it emits that many rows and then does what the verb says.
 type fakeEngine struct {
+	Handler // for the requests that no test makes
 	emitted atomic.Int64
 	started chan struct{}
 	ended   chan error // why each stopped request stopped

@@ -20,6 +20,10 @@ func (s *Server) load(body []byte, r *reply) error {
 	if err != nil {
 		return err
 	}
+	return s.receive(r, vector.Types(load.Fields), func(in *inbound) (Stats, error) { return s.handler.Load(r.ctx, load, in.next) })
+}
+
+func (s *Server) receive(r *reply, types []vector.Type, work func(*inbound) (Stats, error)) error {
 	chunks, err := newReceiver(s.link)
 	if err != nil {
 		return err
@@ -30,8 +34,7 @@ func (s *Server) load(body []byte, r *reply) error {
 	if err := r.send(ready); err != nil {
 		return err
 	}
-	in := &inbound{chunks: chunks, types: vector.Types(load.Fields)}
-	return r.run(nativeEncoding, true, func() (Stats, error) { return s.handler.Load(r.ctx, load, in.next) })
+	return r.run(nativeEncoding, true, func() (Stats, error) { return work(&inbound{chunks: chunks, types: types}) })
 }
 
 func parseLoad(body []byte) (*Load, error) {
@@ -45,40 +48,7 @@ func parseLoad(body []byte) (*Load, error) {
 	if load.Table == "" || len(load.Fields) == 0 {
 		return nil, fault.New(fault.Invalid, "a load needs a table name and at least one column")
 	}
-	return &load, checkFields(load.Fields, 0)
-}
-
-// checkFields refuses types that the engine itself would never make.
-func checkFields(fields []vector.Field, depth int) error {
-	if depth > vector.MaxNesting {
-		return fault.New(fault.TooLarge, "a column's type nests deeper than the limit of %d", vector.MaxNesting)
-	}
-	for _, field := range fields {
-		if !wellFormed(field.Type) {
-			return fault.New(fault.Invalid, "the type of %q is not one that this release knows", field.Name)
-		}
-		if len(field.Type.Fields) > 0 {
-			if err := checkFields(field.Type.Fields, depth+1); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func wellFormed(t vector.Type) bool {
-	switch t.Kind {
-	case vector.Int:
-		return t.Equal(vector.SmallIntType) || t.Equal(vector.IntegerType) || t.Equal(vector.BigIntType)
-	case vector.Float:
-		return t.Equal(vector.RealType) || t.Equal(vector.DoubleType)
-	case vector.Decimal:
-		return t.Equal(vector.DecimalOf(t.Precision, t.Scale)) && max(t.Scale, 1) <= t.Precision && t.Precision <= vector.MaxPrecision
-	case vector.List, vector.Struct:
-		return t.Bits|t.Precision|t.Scale == 0 && (t.Kind == vector.Struct || len(t.Fields) == 1)
-	default:
-		return t.Kind < vector.List && t.Equal(vector.Type{Kind: t.Kind})
-	}
+	return &load, block.CheckFields(load.Fields)
 }
 
 // inbound turns a load's frames into batches.

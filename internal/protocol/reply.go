@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go"
 
+	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -76,7 +77,7 @@ func (r *reply) Emit(batch *vector.Batch) error {
 	if r.broken == nil && r.ctx.Err() != nil {
 		r.broken = stopped(r.ctx)
 	}
-	for piece := range pieces(batch) {
+	for piece := range block.Pieces(batch) {
 		if r.broken == nil {
 			r.broken = r.add(piece)
 		}

@@ -108,7 +108,7 @@ func (r *Result) open(frame *nats.Msg) error {
 		return err
 	}
 	r.types = vector.Types(r.Fields)
-	return checkFields(r.Fields, 0)
+	return block.CheckFields(r.Fields)
 }
 
 func (r *Result) readStats(end *nats.Msg) error {

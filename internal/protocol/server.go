@@ -45,6 +45,7 @@ func serve(conn *nats.Conn, handler Handler, logger *slog.Logger, timing timing)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	for subject, answer := range map[string]func([]byte, *reply) error{
 		subjects.Query: s.query, subjects.Load: s.load, subjects.Register: s.register, subjects.Status: s.status,
+		subjects.Backup: s.backup, subjects.Restore: s.restore,
 	} {
 		subscription, err := conn.QueueSubscribe(subject, subjects.QueueGroup, func(msg *nats.Msg) { s.accept(msg, answer) })
 		if err != nil {

@@ -19,7 +19,7 @@ type Chunk struct {
 // NewChunk encodes a batch, of which it keeps nothing.
 func NewChunk(batch *vector.Batch) (Chunk, error) {
 	chunk := Chunk{rows: batch.Len}
-	for piece := range pieces(batch) {
+	for piece := range block.Pieces(batch) {
 		encoded := block.Encode(piece)
 		if len(encoded) > maxFrame {
 			return Chunk{}, fault.New(fault.TooLarge, "a row is larger than the limit of %d MiB", maxFrame>>20)
@@ -38,6 +38,11 @@ func (c *Client) Load(ctx context.Context, load *Load, produce Producer) (Stats,
 	if err != nil {
 		return Stats{}, err
 	}
+	return c.deliver(ctx, frames, produce)
+}
+
+// deliver waits for the ready frame, and then sends what produce makes.
+func (c *Client) deliver(ctx context.Context, frames *receiver, produce Producer) (Stats, error) {
 	ready, err := frames.next(ctx)
 	if err != nil {
 		frames.abandon()

@@ -14,11 +14,8 @@ import (
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
-const (
-	maxIndexPaths = 256
-	// An error lists at most this many paths.
-	listedPaths = 100
-)
+// An error lists at most this many paths.
+const listedPaths = 100
 
 func (a *attempt) createIndex(ctx context.Context, s *sql.CreateIndex) (*work, error) {
 	t, err := a.find(ctx, s.Table)
@@ -47,8 +44,8 @@ func (a *attempt) createIndex(ctx context.Context, s *sql.CreateIndex) (*work, e
 }
 
 func defineIndex(t *catalog.Table, s *sql.CreateIndex) (*catalog.Index, error) {
-	if len(s.Keys)+len(s.Include) > maxIndexPaths {
-		return nil, s.Table.Errorf(fault.TooLarge, "an index has at most %d columns", maxIndexPaths)
+	if len(s.Keys)+len(s.Include) > catalog.MaxIndexPaths {
+		return nil, s.Table.Errorf(fault.TooLarge, "an index has at most %d columns", catalog.MaxIndexPaths)
 	}
 	x := &catalog.Index{Table: t.ID}
 	for _, names := range s.Keys {
@@ -117,7 +114,7 @@ func (a *attempt) fill(ctx context.Context, t, index *catalog.Table) (*work, err
 		w.change = a.creation(catalog.Create, index.Name)
 	case coverage.Current():
 		return nil, nil
-	case coverage.Stale != "" || fragmented(index):
+	case coverage.Stale != "":
 		w.change = a.change(catalog.Rebuild, index)
 	default:
 		w.change, source.Writes = a.change(catalog.Append, index), coverage.Pending
@@ -133,12 +130,6 @@ func (a *attempt) fill(ctx context.Context, t, index *catalog.Table) (*work, err
 	}
 	w.Query.Root.Write.WholeShards = true
 	return w, nil
-}
-
-// fragmented reports whether small refreshes have left so many small blocks that a lookup would feel them.
-func fragmented(index *catalog.Table) bool {
-	const blocksPerShard, rowsPerBlock = 16, 1024
-	return index.Blocks > blocksPerShard*index.Shards && index.Rows < int64(rowsPerBlock*index.Blocks)
 }
 
 // indexed is an index with its table.

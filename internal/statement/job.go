@@ -25,6 +25,8 @@ type Traffic struct{ Bytes, Messages int64 }
 type Ends struct {
 	Inbound func(context.Context) (*vector.Batch, error)
 	Emit    func(*vector.Batch) error
+	// Untimed lifts the query timeout, as Inbound does.
+	Untimed bool
 }
 
 // Job is what the coordinator sends to every node, as msgpack.
@@ -54,6 +56,12 @@ func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (
 			access.Revisions = append(access.Revisions, node.Scan.Table.Revision)
 		case node.Delete != nil:
 			access.Revisions = append(access.Revisions, node.Delete.Table.Revision)
+		case node.Compact != nil:
+			access.Revisions = append(access.Revisions, node.Compact.Table.Revision)
+		case node.Export != nil:
+			for _, whole := range node.Export.Tables {
+				access.Revisions = append(access.Revisions, whole.Table.Revision)
+			}
 		}
 	}
 	session, err := blocks.Begin(ctx, access)

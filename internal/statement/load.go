@@ -17,6 +17,10 @@ import (
 func (r *Runner) Load(ctx context.Context, load *protocol.Load, next func(context.Context) (*vector.Batch, error)) (protocol.Stats, error) {
 	a := &attempt{Runner: r, request: &protocol.Query{}, stats: protocol.Stats{Command: "LOAD"}}
 	change, err := a.loadChange(ctx, load)
+	if err == nil && fragile(change) {
+		defer a.abandon(ctx, change.Write) // ends the claim if nothing was committed
+		change, err = a.claimed(ctx, load, change)
+	}
 	if err != nil {
 		return a.stats, err
 	}

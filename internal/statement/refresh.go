@@ -10,13 +10,13 @@ import (
 	"github.com/joinbus/joinbus/internal/sql"
 )
 
-// restRatio keeps refreshes to a fifth of the time, however fast the tables change.
+// restRatio keeps refreshes and merges to a fifth of the time, however fast the tables change.
 const restRatio = 4
 
-// KeepIndexes refreshes every index that is behind, at intervals and while this
-// node leads, until the context ends. Two nodes that both lead only waste work.
-func (r *Runner) KeepIndexes(ctx context.Context, interval time.Duration, leads func() bool, logger *slog.Logger) {
-	failures := map[string]string{}
+// KeepTables refreshes every index that is behind and merges small blocks, at intervals and
+// while this node leads, until the context ends. Two nodes that both lead only waste work.
+func (r *Runner) KeepTables(ctx context.Context, interval time.Duration, blockRows int, leads func() bool, logger *slog.Logger) {
+	failures, merges := map[string]string{}, &compactor{Runner: r, blockRows: blockRows, logger: logger}
 	for rest := interval; ; {
 		select {
 		case <-ctx.Done():
@@ -26,6 +26,7 @@ func (r *Runner) KeepIndexes(ctx context.Context, interval time.Duration, leads 
 		start := time.Now()
 		if leads() {
 			failures = r.refreshAll(ctx, failures, logger)
+			merges.round(ctx)
 		}
 		rest = max(interval, restRatio*time.Since(start))
 	}
@@ -40,9 +41,7 @@ func (r *Runner) refreshAll(ctx context.Context, earlier map[string]string, logg
 			continue
 		}
 		name := found.index.Name
-		_, err := r.repeat(ctx, &protocol.Query{}, &result{}, func(a *attempt) error {
-			return a.run(ctx, &sql.RefreshIndex{Index: sql.Name{Text: name, Quoted: true}})
-		})
+		err := r.refreshNamed(ctx, name)
 		if err == nil || failedWith(err, fault.NotFound) || ctx.Err() != nil {
 			continue
 		}
@@ -51,4 +50,11 @@ func (r *Runner) refreshAll(ctx context.Context, earlier map[string]string, logg
 		}
 	}
 	return failures
+}
+
+func (r *Runner) refreshNamed(ctx context.Context, index string) error {
+	_, err := r.repeat(ctx, &protocol.Query{}, &result{}, func(a *attempt) error {
+		return a.run(ctx, &sql.RefreshIndex{Index: sql.Name{Text: index, Quoted: true}})
+	})
+	return err
 }

@@ -133,17 +133,21 @@ func (a *attempt) execute(ctx context.Context, w *work) error {
 	if w.change == nil {
 		return a.dispatch(ctx, w)
 	}
-	w.Target = &store.Target{Write: w.change.Write.ID, Name: w.change.Name, Schema: w.change.Schema, Base: draft(w.change).Revision}
 	err := a.dispatch(ctx, w)
 	if err == nil && !idle(w.change) {
 		err = a.catalog.Commit(ctx, w.change)
 	}
 	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
-		defer cancel()
-		_ = a.catalog.Abandon(ctx, w.change.Write.ID) // or else the nodes tire of waiting and fence it
+		a.abandon(ctx, w.change.Write)
 	}
 	return err
+}
+
+// abandon lets the nodes delete the blocks of a write, unless it has committed.
+func (r *Runner) abandon(ctx context.Context, write catalog.Write) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
+	defer cancel()
+	_ = r.catalog.Abandon(ctx, write.ID) // or else the nodes tire of waiting and fence it
 }
 
 // idle reports whether a change would leave its table as it is.
@@ -176,6 +180,9 @@ func (a *attempt) connect(w *work) error {
 // dispatch runs the job, and gathers what the nodes did into the statistics and the change.
 func (a *attempt) dispatch(ctx context.Context, w *work) error {
 	w.NoPruning = a.request.NoStatistics
+	if c := w.change; c != nil {
+		w.Target = &store.Target{Write: c.Write.ID, Name: c.Name, Schema: c.Schema, Base: draft(c).Revision}
+	}
 	outcomes, exchanged, err := a.cluster.Run(ctx, &w.Job, w.Ends)
 	if err != nil {
 		return err

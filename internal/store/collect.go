@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -111,6 +112,11 @@ func (s *Store) activity() (writes map[catalog.WriteID]bool, oldestReader time.T
 func (s *Store) settle(ctx context.Context, now time.Time) error {
 	s.mu.Lock()
 	waiting := maps.Clone(s.unsettled)
+	for session := range s.sessions {
+		if target := session.access.Target; target != nil {
+			delete(waiting, target.Write)
+		}
+	}
 	s.mu.Unlock()
 	if len(waiting) == 0 {
 		return nil
@@ -163,4 +169,16 @@ func (s *Store) remove(id catalog.BlockID) error {
 		return err
 	}
 	return nil
+}
+
+// Rewriting reports whether a statement that is running here reads the table with that ID in order to write.
+func (s *Store) Rewriting(table string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for session := range s.sessions {
+		if slices.Contains(session.sources, table) {
+			return true
+		}
+	}
+	return false
 }

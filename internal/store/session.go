@@ -30,6 +30,8 @@ type Session struct {
 	access Access
 	began  time.Time
 	tables map[uint64]*catalog.Table
+	// sources has the IDs of the tables that a writing session reads. The store guards it.
+	sources []string
 
 	mu   sync.Mutex
 	open []*file
@@ -57,13 +59,20 @@ func (s *Store) Begin(ctx context.Context, access Access) (*Session, error) {
 		draft.Schema = target.Schema
 		session.tables[target.Base] = &draft
 	}
+	if access.Target != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, t := range session.tables {
+			session.sources = append(session.sources, t.ID)
+		}
+	}
 	return session, nil
 }
 
 // Close releases what the session opened and, unless Finish succeeded, deletes what it wrote.
 func (q *Session) Close() {
 	s := q.store
-	s.cache.release(q.open)
+	q.Release()
 	if !q.finished {
 		for _, id := range q.written {
 			_ = s.remove(id) // or else the collector will
@@ -71,10 +80,21 @@ func (q *Session) Close() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(q.written) > 0 {
-		s.unsettled[q.access.Target.Write] = time.Now().Add(commitPatience)
+	if target := q.access.Target; target != nil {
+		// A restore is one write of many sessions.
+		if _, earlier := s.unsettled[target.Write]; earlier || len(q.written) > 0 {
+			s.unsettled[target.Write] = time.Now().Add(commitPatience)
+		}
 	}
 	delete(s.sessions, q)
+}
+
+// Release implements exec.Storage.
+func (q *Session) Release() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.store.cache.release(q.open)
+	q.open = nil
 }
 
 func (q *Session) table(pinned plan.Table) (*catalog.Table, error) {
