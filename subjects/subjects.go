@@ -19,6 +19,9 @@ func Public() []string { return []string{Query, Load, Status, Register, Backup, 
 // QueueGroup is shared by the nodes, so that one of them takes each request.
 const QueueGroup = "joinbus"
 
+// OwnPrefix begins the name of every stream and bucket of joinbus.
+const OwnPrefix = "JOINBUS_"
+
 // The KV buckets.
 const (
 	CatalogBucket = "JOINBUS_CATALOG"

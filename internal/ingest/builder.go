@@ -229,7 +229,7 @@ func exactAt(number string, scale uint8) bool {
 
 func (b *builder) moment(text string) (int64, error) {
 	m, ok := readMoment(&b.scratch, text, b.style.order, b.style.shortYears)
-	if _, iso := plainDate(text[:min(len(text), 10)]); b.style.order == "" && !iso {
+	if b.style.order == "" && !startsWithDate(text) {
 		other, otherOK := readMoment(&b.scratch, text, monthFirst, false)
 		if ok && otherOK && other != m {
 			return 0, fault.New(fault.Data, "%q could have the day or the month first; say which with --date-order dmy or --date-order mdy", text)

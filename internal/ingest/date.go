@@ -32,6 +32,12 @@ func plainDate(text string) (int64, bool) {
 	return days, ok && year > 0
 }
 
+// startsWithDate reports whether text begins YYYY-MM-DD.
+func startsWithDate(text string) bool {
+	_, ok := plainDate(text[:min(len(text), len(time.DateOnly))])
+	return ok
+}
+
 // moment is a date with whatever followed it.
 type moment struct {
 	scalar.Moment

@@ -125,7 +125,7 @@ func (o *observer) observe(e *evidence, text string, allowed readings, offset in
 	if fits != 0 {
 		e.typed++
 		e.ruledOut |= asAnything &^ fits
-	} else if e.odd++; e.odd == 1 {
+	} else if e.odd++; e.odd == 1 && o.chunk.text != "" {
 		const shown = 60
 		e.firstOdd = place{o.file, o.chunk.lineAt(offset), strings.Clone(text[:min(len(text), shown)])}
 	}
@@ -176,7 +176,7 @@ func (o *observer) readings(e *evidence, text string, allowed readings) (fits re
 	if ok {
 		fits = asDayFirst
 	}
-	if _, iso := plainDate(text[:min(len(text), 10)]); ok && iso {
+	if ok && startsWithDate(text) {
 		fits = asDate
 	} else if other, ok := readMoment(&o.scratch, text, monthFirst, o.shortYears); ok {
 		m, fits = other, fits|asMonthFirst

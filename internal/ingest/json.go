@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -64,6 +65,7 @@ type jsonSurvey struct {
 	*observer
 	options          *Options
 	dates            readings
+	isoOnly          bool // other spellings of dates are text, since no option can settle their order
 	objects, members int
 }
 
@@ -90,7 +92,11 @@ func (s *jsonSurvey) value(into *shape) {
 	case next == '"':
 		// A string stays text even if it holds a number: its writer chose the quotes.
 		if text := s.str(); !into.evidence.hopeless() && !slices.Contains(s.options.Nulls, text) {
-			s.observe(&into.evidence, text, s.dates, s.at)
+			if s.isoOnly && !startsWithDate(text) && strings.TrimSpace(text) != "" {
+				into.evidence.odd++
+			} else {
+				s.observe(&into.evidence, text, s.dates, s.at)
+			}
 		}
 	default:
 		if text := s.literal(); text != "null" {
@@ -146,6 +152,8 @@ type jsonConverter struct {
 	jsonScanner
 	nulls  []string
 	places int // how many entries of vectors the lists have filled
+	// partial passes over the members that the type lacks, and anyCase first looks for them in another letter case.
+	partial, anyCase bool
 }
 
 func (f *jsonFormat) convert(c chunk, out *batcher) error {
@@ -218,12 +226,20 @@ func (s *jsonConverter) members(builders []*builder, keys nameIndex, row int) {
 	position, found := 0, 0
 	for more := s.enter('}'); more; more = s.more('}') {
 		if start := s.at; position >= len(builders) || !s.sameKey(builders[position].keyText) {
-			var known bool
 			name := s.key()
-			if position, known = keys[name]; !known || s.err != nil {
+			at, known := keys[name]
+			if !known && s.partial {
+				at, known = s.findLoosely(builders, keys, name), true
+			}
+			if !known || s.err != nil {
 				s.fail(fault.New(fault.Data, "the type has no member %q", name))
 				return
 			}
+			if at == noMember {
+				s.skip()
+				continue
+			}
+			position = at
 			builders[position].keyText = s.text[start:s.at]
 		}
 		if b := builders[position]; b.v.Len > row {

@@ -50,7 +50,7 @@ func appendComma(dst []byte, index int) []byte {
 }
 
 func appendJSONKey(dst []byte, index int, name string) []byte {
-	return append(appendJSONString(appendComma(dst, index), name), ':')
+	return append(AppendJSONString(appendComma(dst, index), name), ':')
 }
 
 func appendJSON(dst []byte, v *vector.Vector, row int) []byte {
@@ -65,7 +65,7 @@ func appendJSON(dst []byte, v *vector.Vector, row int) []byte {
 			return AppendText(dst, v, row)
 		}
 	case vector.Text:
-		return appendJSONString(dst, v.Text(row))
+		return AppendJSONString(dst, v.Text(row))
 	case vector.Bytes: // the text starts with a backslash, which needs another
 		return append(AppendText(append(dst, `"\`...), v, row), '"')
 	case vector.List:
@@ -105,8 +105,8 @@ var plainInJSON = func() (plain [256]bool) {
 
 var shortEscapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
 
-// appendJSONString escapes every control character, so the output is safe on a terminal too.
-func appendJSONString(dst []byte, text string) []byte {
+// AppendJSONString escapes every control character, so the output is safe on a terminal too.
+func AppendJSONString(dst []byte, text string) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	copied := 0

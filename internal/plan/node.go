@@ -78,6 +78,8 @@ type Table struct {
 	// Writes, unless it is empty, limits a scan to the blocks of those writes, in ascending order. They hold WriteRows rows.
 	Writes    []catalog.WriteID `msgpack:",omitempty"`
 	WriteRows int64             `msgpack:"-"`
+	// Source is set for a stream or a bucket, which the catalog does not know. The statistics of its Meta are estimates.
+	Source *Source `msgpack:",omitempty"`
 }
 
 // Scan reads a table.

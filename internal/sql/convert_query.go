@@ -143,7 +143,7 @@ func (c *converter) from(node *ast.Node) From {
 	defer c.descend()()
 	switch n := node.Node.(type) {
 	case *ast.Node_RangeVar:
-		return &TableRef{c.tableName(n.RangeVar), c.alias(n.RangeVar.Alias)}
+		return c.tableRef(n.RangeVar)
 	case *ast.Node_RangeSubselect:
 		return &Derived{c.subquery(n.RangeSubselect.Subquery), n.RangeSubselect.Lateral, c.alias(n.RangeSubselect.Alias)}
 	case *ast.Node_RangeFunction:

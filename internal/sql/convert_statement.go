@@ -70,6 +70,9 @@ func (c *converter) explain(node *ast.ExplainStmt) Statement {
 
 // unqualified drops the one schema that there is.
 func unqualified(names []Name) Name {
+	if len(names) == 2 && namesSource(names[0]) {
+		names[0].Fail(fault.Unsupported, "%s.%s can only be read, in FROM or with DESCRIBE", names[0].Text, names[1].Text)
+	}
 	names[0].Refuse(len(names) > 2 || len(names) == 2 && !names[0].Matches("public"), "the schema "+names[0].Text)
 	return names[len(names)-1]
 }
@@ -104,7 +107,7 @@ func (c *converter) insert(node *ast.InsertStmt) Statement {
 
 func (c *converter) target(with *ast.WithClause, table *ast.RangeVar, from []*ast.Node, where *ast.Node, returning *ast.ReturningClause) Target {
 	c.refuse(returning != nil, "returning", "RETURNING")
-	return Target{c.with(with), &TableRef{c.tableName(table), c.alias(table.Alias)}, each(from, c.from), c.expr(where)}
+	return Target{c.with(with), &TableRef{Table: c.tableName(table), Alias: c.alias(table.Alias)}, each(from, c.from), c.expr(where)}
 }
 
 func (c *converter) assignment(node *ast.Node) Assignment {

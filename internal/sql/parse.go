@@ -19,7 +19,10 @@ func Parse(text string) (statements []Statement, err error) {
 		if len(tokens) == 0 {
 			continue
 		}
-		statement := ownStatement(tokens)
+		statement := describeSource(text, tokens)
+		if statement == nil {
+			statement = ownStatement(tokens)
+		}
 		if statement == nil {
 			c := newConverter(text, tokens, "")
 			statement = c.statement(c.parse())
@@ -52,7 +55,7 @@ func ownStatement(tokens []token) Statement {
 	case matches("show statistics for ?"), matches("show stats for ?"):
 		return &ShowStatistics{names[0]}
 	case matches("describe ?"), matches("describe table ?"):
-		return &Describe{names[0]}
+		return &Describe{Table: names[0]}
 	case matches("alter table ? add alias ? for ?"):
 		return &AddAlias{Table: names[0], Alias: names[1], Column: names[2]}
 	case matches("drop index ?"), matches("drop index if exists ?"):
@@ -81,6 +84,7 @@ type converter struct {
 	marked  string
 	offsets []int // where each token starts in marked
 	structs map[Pos]vector.Type
+	sources map[Pos]*Source // by the place of "stream" or "kv"
 	depth   int
 	last    Pos // the latest place seen, for nodes that have none
 }
@@ -88,23 +92,28 @@ type converter struct {
 const marker = "\x01"
 
 func newConverter(text string, tokens []token, prefix string) *converter {
-	c := &converter{tokens: tokens, structs: map[Pos]vector.Type{}, last: tokens[0].Pos}
+	c := &converter{tokens: tokens, structs: map[Pos]vector.Type{}, sources: map[Pos]*Source{}, last: tokens[0].Pos}
 	var marked strings.Builder
 	marked.WriteString(prefix)
-	hidden := 0 // the tokens before this one are part of a struct type
+	hidden := 0 // the tokens before this one are part of a struct type or a source
 	for i, t := range tokens {
 		if i > 0 && i >= hidden {
 			marked.WriteString(text[tokens[i-1].end():t.start])
 		}
 		c.offsets = append(c.offsets, marked.Len())
+		if i < hidden {
+			c.offsets[i]--
+			continue
+		}
+		if source, end := sourceAt(text, tokens, i); source != nil {
+			c.sources[tokens[i-2].Pos], hidden = source, end
+		}
 		extractedField := i >= 2 && tokens[i-2].kind == ast.Token_EXTRACT && tokens[i-1].kind == openParen
 		switch {
-		case i < hidden:
-			c.offsets[i]--
 		case t.kind != ast.Token_IDENT || extractedField:
 			marked.WriteString(t.text)
 		default:
-			if length := structLength(tokens, i); length > 0 {
+			if length := structLength(tokens, i); length > 0 && hidden <= i {
 				hidden = i + length
 				c.structs[t.Pos] = structType(text, tokens[i:hidden])
 			}

@@ -73,10 +73,11 @@ type Alias struct {
 // From is a *TableRef, *Derived, *TableFunc or *Join.
 type From interface{ from() }
 
-// TableRef names a table or a CTE.
+// TableRef names a table or a CTE or, if Source is set, a stream or a bucket.
 type TableRef struct {
-	Table Name
-	Alias Alias
+	Table  Name
+	Alias  Alias
+	Source *Source
 }
 
 // Derived is a subquery in FROM.

@@ -85,7 +85,7 @@ func TestStatements(t *testing.T) {
 	part := vector.StructOf(vector.Field{Name: "Code", Type: vector.IntegerType})
 	cases := map[string]Statement{
 		"analyze table T":                        &Analyze{Name{15, "t", false}},
-		`/* first */ DESCRIBE "a""B";`:           &Describe{Name{22, `a"B`, true}},
+		`/* first */ DESCRIBE "a""B";`:           &Describe{Table: Name{22, `a"B`, true}},
 		"show stats for t":                       &ShowStatistics{Name{16, "t", false}},
 		"SHOW TABLES":                            &ShowTables{},
 		"DROP TABLE IF EXISTS public." + long:    &DropTable{Name{29, long, false}, true},

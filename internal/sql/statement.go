@@ -98,7 +98,10 @@ type ShowTables struct{}
 type ShowStatistics struct{ Table Name }
 
 // Describe is DESCRIBE t.
-type Describe struct{ Table Name }
+type Describe struct {
+	Table  Name
+	Source *Source // set for a stream or a bucket
+}
 
 func (*Query) statement()          {}
 func (*Explain) statement()        {}

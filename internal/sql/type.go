@@ -86,11 +86,8 @@ func structLength(tokens []token, i int) int {
 	if namesTable || tokens[i+3].kind == comma || tokens[i+3].kind == closeParen {
 		return 0
 	}
-	depth := 0
-	for j, t := range tokens[i+1:] {
-		if depth += vector.Bit(t.kind == openParen) - vector.Bit(t.kind == closeParen); depth == 0 {
-			return j + 2
-		}
+	if length := groupLength(tokens[i+1:]); length > 0 {
+		return length + 1
 	}
 	return 0
 }

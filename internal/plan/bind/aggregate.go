@@ -325,7 +325,7 @@ func (a *aggregation) approximatePercentile() *expr.Expr {
 
 // estimate returns what a table's sketches say of a whole column, or nil.
 func (a *aggregation) estimate(question catalog.Aggregate, t vector.Type) *expr.Expr {
-	if a.whole == nil || a.env.Survey == nil {
+	if a.whole == nil || a.env.Survey == nil || a.whole.Scan.Table.Source != nil {
 		return nil
 	}
 	if question.Field = position(a.whole.Columns, a.args[0].Column); question.Field < 0 {

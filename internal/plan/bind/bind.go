@@ -24,6 +24,10 @@ import (
 type Env struct {
 	// Table returns the table that a name refers to, with Meta set.
 	Table func(sql.Name) (plan.Table, error)
+	// Source returns the table of a stream or a bucket, which has its declared columns if there are any.
+	Source func(sql.Name, *plan.Source) (plan.Table, error)
+	// Missing, if set, hears of an unknown column that would be known if these sources had other messages.
+	Missing func(sql.Name, []*plan.Source)
 	// Survey asks a table's statistics. If it is nil, approximate aggregates are computed exactly.
 	Survey func(*catalog.Table, catalog.Question) (catalog.Findings, error)
 	// Params are literals for $1 and on. One of type text is read as a quoted literal would be.
@@ -51,6 +55,8 @@ type binder struct {
 	free       map[*plan.Node][]expr.ColumnID
 	terms      map[*expr.Expr]int
 	columns    int // in all the nodes made so far
+
+	restrictions map[*sql.TableRef][]sql.Expr // see restrict
 }
 
 func newScope(env Env) *scope {
@@ -60,6 +66,8 @@ func newScope(env Env) *scope {
 		owners:     map[expr.ColumnID]*scope{},
 		free:       map[*plan.Node][]expr.ColumnID{},
 		terms:      map[*expr.Expr]int{},
+
+		restrictions: map[*sql.TableRef][]sql.Expr{},
 	}}
 }
 

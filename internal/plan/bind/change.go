@@ -155,6 +155,7 @@ func choose(env Env, target sql.Target) chosen {
 	s.at = target.Table.Table.Pos
 	t := s.lookUp(target.Table.Table)
 	stored, address := s.scanWithAddress(t)
+	s.restrict(target.Where, target.From...)
 	s = s.child(s.fromList(aliased(stored, target.Table.Alias, target.Table.Table), target.From), "WHERE")
 	if target.Where != nil {
 		s.input.node = s.where(s.input.node, s.condition(target.Where).Conjuncts()...)

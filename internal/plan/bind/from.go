@@ -35,6 +35,9 @@ func sideBySide(left, right relation) relation {
 func (s *scope) from(item sql.From, lateral *scope) relation {
 	switch item := item.(type) {
 	case *sql.TableRef:
+		if item.Source != nil {
+			return s.source(item)
+		}
 		if r, found := s.readCTE(item.Table); found {
 			return aliased(r, item.Alias, item.Table)
 		}
@@ -91,6 +94,7 @@ func aliased(r relation, alias sql.Alias, fallback sql.Name) relation {
 
 func (s *scope) explicitJoin(join *sql.Join, lateral *scope) relation {
 	defer s.visit(join.Pos)()
+	s.restrictJoined(join)
 	left := s.from(join.Left, lateral)
 	lateral = lateral.child(left, "FROM")
 	var right relation
@@ -102,7 +106,7 @@ func (s *scope) explicitJoin(join *sql.Join, lateral *scope) relation {
 		right = s.from(join.Right, lateral)
 	}
 	both := sideBySide(left, right)
-	pairs := usingPairs(join, left, right)
+	pairs := s.usingPairs(join, left, right)
 	var conditions []*expr.Expr
 	for _, pair := range pairs {
 		conditions = append(conditions, s.call(expr.Equal, pair[0].Ref(), pair[1].Ref()))
@@ -157,7 +161,7 @@ func (b *binder) outerJoin(kind plan.JoinKind, left, right *plan.Node, condition
 }
 
 // usingPairs returns the left and right column for each name of USING or NATURAL.
-func usingPairs(join *sql.Join, left, right relation) [][2]*column {
+func (b *binder) usingPairs(join *sql.Join, left, right relation) [][2]*column {
 	names := join.Using
 	if join.Natural {
 		for _, c := range left.columns {
@@ -176,6 +180,7 @@ func usingPairs(join *sql.Join, left, right relation) [][2]*column {
 		var pair [2]*column
 		for i, side := range []relation{left, right} {
 			if pair[i] = findColumn(side.columns, name); pair[i] == nil {
+				b.missing(name, side.tables...)
 				name.Check(name.NotFound([]string{"the left", "the right"}[i]+" side's column", columnNames(side.columns)))
 			}
 		}

@@ -296,7 +296,7 @@ func neverNull(node *plan.Node, value *expr.Expr) bool {
 			return true
 		}
 		missing, known := table.Missing(field)
-		return known && missing == 0
+		return known && missing == 0 && node.Scan.Table.Source == nil
 	case node.Values != nil:
 		return !slices.ContainsFunc(node.Values.Rows, func(row []*expr.Expr) bool { return row[i].Value == nil || row[i].Value.Null })
 	case node.Project != nil:

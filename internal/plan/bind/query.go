@@ -69,6 +69,7 @@ func (s *scope) query(query *sql.Query) relation {
 	var input relation
 	switch {
 	case body != nil:
+		s.restrict(body.Where, body.From...)
 		input = s.fromList(relation{node: s.oneRow()}, body.From)
 	case query.SetOp != nil:
 		input = s.setOp(query.SetOp)

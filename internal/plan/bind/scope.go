@@ -55,6 +55,7 @@ type table struct {
 	name    sql.Name
 	columns []column
 	element *column // for UNNEST of structs, the whole struct
+	source  *plan.Source
 }
 
 // clause is the part of a statement that an expression is in, with what it may hold.
@@ -153,6 +154,7 @@ func (s *scope) pathStart(names []sql.Name) (value *expr.Expr, spelling string, 
 			return level.use(*c, first.Pos), c.Name, names[1:]
 		}
 		if t != nil {
+			s.missing(names[1], *t)
 			names[1].Check(names[1].NotFound("column", columnNames(t.columns)))
 		}
 	}
@@ -162,7 +164,7 @@ func (s *scope) pathStart(names []sql.Name) (value *expr.Expr, spelling string, 
 // pathStartOtherwise reads a name that begins with no column as a whole row, or says what is wrong with it.
 func (s *scope) pathStartOtherwise(names []sql.Name) (value *expr.Expr, spelling string, rest []sql.Name) {
 	first := names[0]
-	if len(names) > 2 && first.Matches("public") {
+	if len(names) > 2 && (first.Matches("public") || s.qualifiesSource(first, names[1])) {
 		return s.pathStart(names[1:])
 	}
 	var columns, tables []string
@@ -179,6 +181,9 @@ func (s *scope) pathStartOtherwise(names []sql.Name) (value *expr.Expr, spelling
 		}
 		columns = append(columns, columnNames(level.input.columns)...)
 		tables = append(tables, each(level.input.tables, func(t table) string { return t.name.Text })...)
+	}
+	for level := s; level != nil; level = level.parent {
+		s.missing(first, level.input.tables...)
 	}
 	if len(names) > 1 {
 		first.Check(first.NotFound("table or column", append(tables, columns...)))
@@ -204,6 +209,9 @@ func (b *binder) members(value *expr.Expr) []string {
 }
 
 func (b *binder) member(value *expr.Expr, name sql.Name) (*expr.Expr, string) {
+	if value.Type.Kind == vector.Null { // such as a field of an empty stream
+		return value, name.Text
+	}
 	members := b.members(value)
 	index, err := name.Find("struct member", members)
 	name.Check(err)

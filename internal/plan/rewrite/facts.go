@@ -13,7 +13,7 @@ import (
 
 // exactTable returns the catalog's record of a scan's table, if its exact statistics may be trusted.
 func (o *optimizer) exactTable(scan *plan.Scan) *catalog.Table {
-	if o.NoStatistics || len(scan.Table.Writes) > 0 {
+	if o.NoStatistics || len(scan.Table.Writes) > 0 || scan.Table.Source != nil {
 		return nil
 	}
 	return scan.Table.Meta
