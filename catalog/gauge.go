@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -205,10 +206,14 @@ func textSlot(text string) uint8 {
 
 // measureTexts returns a vector with the same set of values as v, shorter if that comes cheaply.
 func (g *gauge) measureTexts(s *stats, v *vector.Vector) *vector.Vector {
-	texts := v.Strings(&g.texts)
-	s.Bytes = 0
-	for _, text := range texts {
-		s.Bytes += int64(len(text))
+	var texts []string
+	if s.Bytes = 0; v.Dict != nil && len(v.Dict.Values) <= v.Len {
+		texts, s.Bytes = g.usedEntries(v)
+	} else {
+		texts = v.Strings(&g.texts)
+		for _, text := range texts {
+			s.Bytes += int64(len(text))
+		}
 	}
 	if different := few(texts, textSlot); different != nil {
 		texts = different
@@ -224,16 +229,39 @@ func (g *gauge) measureTexts(s *stats, v *vector.Vector) *vector.Vector {
 	return &vector.Vector{Type: v.Type, Len: len(texts), Texts: texts}
 }
 
-func textRange(texts []string) (low, high string) {
-	low, high = texts[0], texts[0]
-	for _, text := range texts {
-		if low != "" && text != "" && low[0] < text[0] && text[0] < high[0] {
-			continue
+// usedEntries returns the strings that a coded column's rows have, and the bytes of all its rows.
+func (g *gauge) usedEntries(v *vector.Vector) (texts []string, bytes int64) {
+	counts := make([]int32, len(v.Dict.Values))
+	for _, code := range v.Codes {
+		counts[code]++
+	}
+	g.texts = g.texts[:0]
+	for code, count := range counts {
+		if text := v.Dict.Values[code]; count > 0 {
+			g.texts, bytes = append(g.texts, text), bytes+int64(count)*int64(len(text))
 		}
-		if text < low {
-			low = text
-		} else if text > high {
-			high = text
+	}
+	return g.texts, bytes
+}
+
+// textRange compares whole strings only if their first four bytes leave a doubt.
+func textRange(texts []string) (low, high string) {
+	head := func(text string) uint32 {
+		if len(text) >= 4 {
+			return uint32(text[0])<<24 | uint32(text[1])<<16 | uint32(text[2])<<8 | uint32(text[3])
+		}
+		var padded [4]byte
+		copy(padded[:], text)
+		return binary.BigEndian.Uint32(padded[:])
+	}
+	low, high = texts[0], texts[0]
+	lowHead, highHead := head(low), head(high)
+	for _, text := range texts {
+		start := head(text)
+		if start <= lowHead && text < low {
+			low, lowHead = text, start
+		} else if start >= highHead && text > high {
+			high, highHead = text, start
 		}
 	}
 	return low, high

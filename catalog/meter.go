@@ -129,7 +129,12 @@ func (t *tally) draw(rows *vector.Batch) {
 			continue
 		}
 		sample := slices.Grow(t.sample[i], len(picks))
+		plain := column.Narrow() && column.Nulls == nil
 		for _, row := range picks {
+			if plain {
+				sample = append(sample, sampled{datum: datum{Int: column.Ints[row]}})
+				continue
+			}
 			value := column.Value(int(row))
 			// The byte past the limit marks a text as cut.
 			value.Text = strings.Clone(value.Text[:min(len(value.Text), maxText+1)])

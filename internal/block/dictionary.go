@@ -1,10 +1,10 @@
 package block
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -62,35 +62,44 @@ func (w *writer) dictionary(v *vector.Vector) []string {
 	if v.Dict != nil && len(v.Dict.Values) <= min(maxDictionary, v.Len/2) {
 		return w.usedEntries(v)
 	}
-	type place struct {
-		text string
-		code int64
-	}
-	// Repeated strings usually share their bytes, so their address finds most codes without hashing them.
-	var recent [256]place
+	return w.findEntries(v)
+}
+
+// findEntries is dictionary for any text.
+func (w *writer) findEntries(v *vector.Vector) []string {
 	var entries []string
-	codes := map[string]int64{}
+	limit := min(maxDictionary, v.Len/2)
+	// Open addressing, at most a quarter full, of codes plus one.
+	w.slots = vector.Sized(w.slots, 4<<bits.Len(uint(limit)))
+	slots, mask := w.slots, uint64(len(w.slots)-1)
+	clear(slots)
 	for row := range v.Len {
 		text := v.Text(row)
 		if v.IsNull(row) {
 			text = ""
 		}
-		slot := &recent[vector.HashInt(int64(uintptr(unsafe.Pointer(unsafe.StringData(text)))))>>56]
-		if slot.code == 0 || slot.text != text {
-			code, known := codes[text]
-			if !known {
-				if len(entries) >= min(maxDictionary, v.Len/2, 512+row/2) {
-					return nil
-				}
-				entries = append(entries, text)
-				code = int64(len(entries))
-				codes[text] = code
-			}
-			*slot = place{text, code}
+		at := hashText(text) & mask
+		for slots[at] != 0 && entries[slots[at]-1] != text {
+			at = (at + 1) & mask
 		}
-		w.scratch[row] = slot.code - 1
+		if slots[at] == 0 {
+			if len(entries) >= min(limit, 512+row/2) {
+				return nil
+			}
+			entries = append(entries, text)
+			slots[at] = uint16(len(entries))
+		}
+		w.scratch[row] = int64(slots[at] - 1)
 	}
 	return sortEntries(entries, w.scratch)
+}
+
+// hashText saves a call for the one-letter flags that tables are full of.
+func hashText(text string) uint64 {
+	if len(text) == 1 {
+		return uint64(text[0])
+	}
+	return xxh3.HashString(text)
 }
 
 // usedEntries is dictionary for text that has codes already.

@@ -16,6 +16,7 @@ var writers = sync.Pool{New: func() any { return new(writer) }}
 type writer struct {
 	data    []byte
 	scratch []int64
+	slots   []uint16
 	// transient keeps the unused entries of small dictionaries.
 	transient bool
 }

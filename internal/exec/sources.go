@@ -75,7 +75,12 @@ func (x *execution) inbound(node *plan.Node) stream {
 		}
 		return x.together(x.Workers, func(worker int) error {
 			return each(func() (*vector.Batch, error) { return x.Inbound(x.ctx) },
-				func(batch *vector.Batch) error { return pushAll(c.push, worker, batch) })
+				func(batch *vector.Batch) error {
+					if c.anyLength && batch.Len > 0 {
+						return c.push(worker, batch)
+					}
+					return pushAll(c.push, worker, batch)
+				})
 		})
 	}}
 }

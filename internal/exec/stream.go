@@ -33,6 +33,8 @@ type consumer struct {
 	push sink
 	// endShard, if set, is called when no more rows will come from the shards that a lane has seen.
 	endShard func(lane int) error
+	// anyLength means that push also takes longer batches, from a source that has them.
+	anyLength bool
 }
 
 // lanes returns how many lanes there are: one for each worker, then one for what each node sends.

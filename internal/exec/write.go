@@ -66,7 +66,7 @@ func (x *execution) write(node *plan.Node, in stream) (stream, error) {
 	}
 	var err error
 	if x.Nodes == 1 {
-		err = in.run(consumer{push: add})
+		err = in.run(consumer{push: add, anyLength: true})
 	} else {
 		err = x.route(node, in, routing{newRouter: newRouter, stayed: add, arrived: func(from int, batch *vector.Batch) error {
 			return pushAll(add, x.Workers+from, batch)
@@ -111,7 +111,7 @@ func (w *writing) add(d *dispatcher, batch *vector.Batch) error {
 	}
 	d.split.Split(d.destinations, len(w.shards))
 	for _, shard := range w.owned {
-		if rows := d.split.Rows(shard); len(rows) > 0 {
+		for rows := range slices.Chunk(d.split.Rows(shard), vector.BatchRows) {
 			if err := w.addToShard(shard, batch, rows); err != nil {
 				return err
 			}

@@ -51,9 +51,8 @@ func Civil(days int64) (year, month, day int) {
 
 // Days undoes Civil. The month must be from 1 to 12.
 func Days(year, month, day int) int64 {
-	if month < 3 {
-		year, month = year-1, month+12
-	}
+	lastYear := (18 - month) >> 4 // 1 in January and February, with no branch to mispredict
+	year, month = year-lastYear, month+12*lastYear
 	years := uint64(year + earlyYears)
 	return int64(365*years+years/4-years/100+years/400) + int64((153*(month-3)+2)/5+day-1) - epochDays
 }
@@ -72,7 +71,7 @@ func MonthLength(year, month int) int {
 
 // MakeDate is Days for a date that may not exist.
 func MakeDate(year, month, day int) (int64, bool) {
-	if year < -earlyYears/2 || year > earlyYears || month < 1 || month > 12 || day < 1 || day > MonthLength(year, month) {
+	if year < -earlyYears/2 || year > earlyYears || month < 1 || month > 12 || day < 1 || day > 28 && day > MonthLength(year, month) {
 		return 0, false
 	}
 	days := Days(year, month, day)

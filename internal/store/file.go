@@ -58,6 +58,7 @@ func writeFile(path string, header, body []byte) error {
 	}
 	if _, err = f.Write(header); err == nil {
 		_, err = f.Write(body)
+		startWriteback(f)
 	}
 	return errors.Join(err, f.Close())
 }
