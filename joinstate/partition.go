@@ -40,8 +40,9 @@ type Partitions struct {
 }
 
 const (
-	partitionRows = 1 << 14
-	maxPartitions = 256
+	partitionRows  = 1 << 14
+	manyPartitions = 32
+	maxPartitions  = 256
 )
 
 // Partition divides the rows so that equal keys share a part.
@@ -60,6 +61,9 @@ func (c *Cache) Partition(keys []int, hold *Hold, parallel Parallel) (_ *Partiti
 	if err := hold.Add(4 * int64(c.Rows())); err != nil {
 		return nil, err
 	}
+	// A part's few rows in each chunk cost a cache miss apiece, unless they are first brought together.
+	bytes, _ := c.Bytes()
+	together := p.Count >= manyPartitions && bytes < c.memory.Free()/4 && hold.Add(bytes) == nil
 	p.splits = make([]Splitter, len(p.chunks))
 	return p, parallel(len(p.chunks), c.Rows(), func(_, task int) error {
 		var hashes [vector.BatchRows]uint64
@@ -69,6 +73,11 @@ func (c *Cache) Partition(keys []int, hold *Hold, parallel Parallel) (_ *Partiti
 			parts[row] = int32(hash>>16) & int32(p.Count-1) // bits that hash tables do not index by
 		}
 		p.splits[task].Split(parts[:chunk.Len], p.Count)
+		if together {
+			p.chunks[task] = vector.NewBatch(c.types)
+			p.chunks[task].Gather(chunk, p.splits[task].rows)
+			p.splits[task].rows = vector.AllRows(chunk.Len)
+		}
 		return nil
 	})
 }

@@ -2,6 +2,8 @@ package joinstate
 
 import (
 	"math/bits"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -76,43 +78,52 @@ func (t *Table) rankRows(parallel Parallel) error {
 	}
 	t.heads = make([]int32, distinct)
 	column := t.keys.Columns[0]
-	if distinct == column.Len {
-		return parallel.overRows(column.Len, func(from, to int) {
-			for row := from; row < to; row++ {
-				t.heads[t.rank(uint64(column.Ints[row]-t.set.Min))] = int32(row + 1)
-			}
-		})
+	if distinct != column.Len {
+		t.next = make([]int32, column.Len)
 	}
-	t.next = make([]int32, column.Len)
-	return parallel.overRows(column.Len, func(from, to int) {
-		for ; from < to; from += vector.BatchRows {
-			t.linkRuns(column, from, min(from+vector.BatchRows, to))
+	// Each part reads every key, so many parts would not pay.
+	const mostParts = 8
+	parts := max(min(runtime.GOMAXPROCS(0), mostParts, column.Len/taskRows), 1)
+	firstWord := func(part int) uint64 {
+		if part == parts {
+			return uint64(len(t.ranks))
 		}
+		word, _ := slices.BinarySearch(t.ranks, int32(distinct*part/parts))
+		return uint64(word)
+	}
+	batches := (column.Len + vector.BatchRows - 1) / vector.BatchRows
+	return parallel(parts, column.Len, func(_, part int) error {
+		low, high := 64*firstWord(part), 64*firstWord(part+1)
+		for i := batches - 1; i >= 0; i-- {
+			from := (i + batches*part/parts) % batches * vector.BatchRows // apart, so that parts share no line of next
+			t.link(column, from, min(from+vector.BatchRows, column.Len), low, high)
+		}
+		return nil
 	})
 }
 
-// linkRuns chains neighbouring rows with one key, and puts each such run at the
-// head of the key's chain. Other goroutines may be doing the same.
-func (t *Table) linkRuns(column *vector.Vector, from, to int) {
-	var starts [vector.BatchRows + 1]int32
-	var ranks [vector.BatchRows]int32
-	starts[0] = int32(from)
-	runs := 1
-	for row := from + 1; row < to; row++ {
-		t.next[row-1], starts[runs] = int32(row+1), int32(row)
-		runs += vector.Bit(column.Ints[row] != column.Ints[row-1]) | vector.Bit(column.IsNull(row) != column.IsNull(row-1))
+// link chains those of a batch's rows whose keys have a bit in [low, high). Cores
+// that each take a range of keys never pass a line of heads back and forth.
+func (t *Table) link(column *vector.Vector, from, to int, low, high uint64) {
+	var rowBuffer, rankBuffer [vector.BatchRows]int32
+	count, base := 0, t.set.Min
+	for i, value := range column.Ints[from:to] {
+		rowBuffer[count%vector.BatchRows] = int32(from + i)
+		count += vector.Bit(uint64(value-base)-low < high-low)
 	}
-	starts[runs] = int32(to)
-	for run, start := range starts[:runs] {
-		if !column.IsNull(int(start)) {
-			ranks[run] = t.rank(uint64(column.Ints[start] - t.set.Min))
-			atomic.LoadInt32(&t.heads[ranks[run]]) // lets the cache misses overlap
-		}
+	rows, ranks := rowBuffer[:count], rankBuffer[:count]
+	if column.Nulls != nil {
+		rows = slices.DeleteFunc(rows, func(row int32) bool { return column.Nulls[row] })
 	}
-	for run, start := range starts[:runs] {
-		if !column.IsNull(int(start)) {
-			t.next[starts[run+1]-1] = atomic.SwapInt32(&t.heads[ranks[run]], start+1)
+	for i, row := range rows {
+		ranks[i] = t.rank(uint64(column.Ints[row] - base))
+	}
+	heads, next := t.heads, t.next
+	for i, row := range slices.Backward(rows) {
+		if next != nil {
+			next[row] = heads[ranks[i]]
 		}
+		heads[ranks[i]] = row + 1
 	}
 }
 

@@ -13,6 +13,8 @@ type sieve struct {
 	filter    *joinstate.Filter
 	positions []int
 	from      *side // holds exactly the filter's keys, or is nil
+	// counted is set only for a profile: the counters are shared, and so slow the cores.
+	counted bool
 }
 
 // mayPrune reports whether blocks and zones may be skipped by the keys' values or range. Beside
@@ -24,7 +26,7 @@ func (s sieve) mayPrune() bool { return !s.required || s.filter.Set != nil }
 func (x *execution) resolve(filters []pushedFilter, columns []plan.Column, placement strategy.Placement, rows float64) ([]sieve, error) {
 	var sieves []sieve
 	for _, f := range filters {
-		s := sieve{pushedFilter: f, positions: positions(columns, f.columns)}
+		s := sieve{pushedFilter: f, positions: positions(columns, f.columns), counted: x.query.Profile}
 		var err error
 		if keys := plan.IDs(strategy.Pick(f.source.columns, f.keys)); x.Nodes == 1 || f.source.placement.Aligned(keys, placement, f.columns) {
 			s.filter, err = x.localFilter(f.keyFilter, rows/float64(x.Nodes))
@@ -76,7 +78,7 @@ type passRecord struct {
 func (r *passRecord) add(tested, passed int, s *sieve) {
 	const window, restBatches = 4 * vector.BatchRows, 128
 	r.tested, r.passed = r.tested+tested, r.passed+passed
-	if s != nil {
+	if s != nil && s.counted {
 		s.tested.Add(int64(tested))
 		s.rejected.Add(int64(tested - passed))
 	}
