@@ -45,6 +45,13 @@ func listLength(list *vector.Vector, row int32) int32 {
 }
 
 func (u *unnester) expand(batch *vector.Batch, emit func(*vector.Batch) error) error {
+	const mostAtOnce = 64 * vector.BatchRows
+	if len(u.lists) == 1 && !u.node.Unnest.Outer {
+		if list := batch.Columns[u.lists[0]]; list.Nulls == nil && list.Offsets[batch.Len]-list.Offsets[0] <= mostAtOnce {
+			u.takeAll(list.Offsets[:batch.Len+1])
+			return u.flush(batch, emit)
+		}
+	}
 	for row := range int32(batch.Len) {
 		index, length := int32(0), int32(0)
 		for _, list := range u.lists {
@@ -64,11 +71,27 @@ func (u *unnester) expand(batch *vector.Batch, emit func(*vector.Batch) error) e
 	return u.flush(batch, emit)
 }
 
+// takeAll makes every element pending, with no loop whose length is a list's, which would mispredict at each row.
+func (u *unnester) takeAll(offsets []int32) {
+	first, count := offsets[0], int(offsets[len(offsets)-1]-offsets[0])
+	rows, indexes := vector.Sized(u.rows, count+1), vector.Sized(u.indexes, count)
+	clear(rows)
+	for row, start := range offsets[:len(offsets)-1] {
+		rows[start-first] = int32(row) // the last of those that start here is the one that is not empty
+	}
+	row := int32(0)
+	for i := range indexes {
+		row = max(row, rows[i])
+		rows[i], indexes[i] = row, first+int32(i)-offsets[row]
+	}
+	u.rows, u.indexes = rows[:count], indexes
+}
+
 func (u *unnester) flush(batch *vector.Batch, emit func(*vector.Batch) error) error {
 	rows, indexes, repeated := u.rows, u.indexes, batch.Pick(u.repeated, nil)
 	u.rows, u.indexes = rows[:0], indexes[:0]
 	for len(rows) > 0 {
-		n := fitting(repeated, rows)
+		n := fitting(repeated, rows[:min(len(rows), vector.BatchRows)])
 		if err := emit(u.assemble(batch, rows[:n], indexes[:n])); err != nil {
 			return err
 		}

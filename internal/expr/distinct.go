@@ -9,6 +9,47 @@ import (
 // shortList is the most elements that are quicker to compare in pairs than to sort.
 const shortList = 24
 
+// arrayDistinct returns its argument if no list of the batch has a repeat, which is usual and quick to tell.
+func arrayDistinct(c *call) *vector.Vector {
+	if list := c.args[0]; !list.constant() && kept[repeatFinder](c).none(list.Vector) {
+		return list.Vector
+	}
+	return sublists(distinctElements)(c)
+}
+
+type repeatFinder struct {
+	hashes []uint64
+	last   [1 << 12]int32 // by hash: the latest element's place, plus one
+}
+
+// none reports whether it is sure that no list has a repeat. It looks at a list
+// only when an element's hash was seen a moment ago, so its branches are predictable.
+func (f *repeatFinder) none(list *vector.Vector) bool {
+	longest, elements, first := int32(0), list.Elements(), list.Offsets[0]
+	for row, end := range list.Offsets[1:] {
+		longest = max(longest, end-list.Offsets[row])
+	}
+	if longest > shortList || elements.Len == 0 {
+		return elements.Len == 0
+	}
+	f.hashes = vector.Hash([]*vector.Vector{elements}, elements.Len, f.hashes)
+	clear(f.last[:])
+	row := 0
+	for place, hash := range f.hashes {
+		slot := &f.last[hash>>52]
+		if int32(place+1)-*slot < longest {
+			for int(list.Offsets[row+1]-first) <= place {
+				row++
+			}
+			if slices.Contains(f.hashes[list.Offsets[row]-first:place], hash) {
+				return false
+			}
+		}
+		*slot = int32(place + 1)
+	}
+	return true
+}
+
 // distinctElements picks the elements that equal no earlier one.
 func distinctElements(c *call, places []int32) []int32 {
 	elements, from, to := c.list(0)

@@ -27,7 +27,7 @@ func listFunctions() []function {
 			return appendRange(places, from+int(max(c.position(1, 0), 1))-1, min(from+int(c.position(2, 0)), to))
 		})).bound(bindSameList),
 
-		safe("array_contains", "list any~", bools(arrayContains)).bound(bindContains),
+		safe("array_contains", "list any~", arrayContains).bound(bindContains),
 		safe("array_position", "list any~", ints(arrayPosition)).bound(withElement(vector.IntegerType)),
 		safe("&&", "list list", bools(func(c *call) bool { return countShared(c) > 0 })).bound(bindTwoLists),
 		safe("@>", "list list", bools(func(c *call) bool {
@@ -47,7 +47,7 @@ func listFunctions() []function {
 		safe("array_compact", "list", filtered(func(_ *call, elements *vector.Vector, place int) bool {
 			return !elements.IsNull(place)
 		})).bound(bindSameList),
-		safe("array_distinct", "list", sublists(distinctElements)).bound(bindSameList),
+		safe("array_distinct", "list", arrayDistinct).bound(bindSameList),
 		safe("array_firsts", "list", lists(markFirsts)).bound(onList(vector.ListOf(vector.BoolType))),
 		safe("array_sort,sort_rows", "list bool?...", sublists(sortElements)).bound(bindSort),
 		safe("array_mode", "list", element(mode)).bound(bindElement),
@@ -191,6 +191,13 @@ func arrayLength(c *call) int64 {
 // find returns the place in list k of the first element like a row of v, or -1. NULL is like NULL.
 func (c *call) find(k int, v *vector.Vector, row int) int {
 	elements, from, to := c.list(k)
+	switch {
+	case elements.Nulls != nil || v.IsNull(row):
+	case elements.Narrow() && v.Narrow():
+		return slices.Index(elements.Ints[from:to], v.Ints[row])
+	case elements.Type.Class() == vector.TextClass && elements.Dict == nil:
+		return slices.Index(elements.Texts[from:to], v.Text(row))
+	}
 	for place := from; place < to; place++ {
 		if vector.Compare(elements, place, v, row) == 0 {
 			return place - from
@@ -199,7 +206,28 @@ func (c *call) find(k int, v *vector.Vector, row int) int {
 	return -1
 }
 
-func arrayContains(c *call) bool {
+// arrayContains looks for a constant integer in all the batch's elements at once, and for any other value list by list.
+func arrayContains(c *call) *vector.Vector {
+	list, wanted := c.args[0], c.args[1]
+	elements := list.Children[0]
+	if list.constant() || !wanted.constant() || wanted.IsNull(0) || !wanted.Narrow() || !elements.Narrow() || elements.Nulls != nil {
+		return bools(listContains)(c)
+	}
+	out, ends, value := c.start(), list.Offsets[1:c.n+1], wanted.Ints[0]
+	clear(out.Ints)
+	row, first := 0, list.Offsets[0]
+	for i, element := range elements.Ints[first:list.Offsets[c.n]] {
+		if element == value {
+			for ends[row] <= first+int32(i) {
+				row++
+			}
+			out.Ints[row] = 1
+		}
+	}
+	return out
+}
+
+func listContains(c *call) bool {
 	if !c.isNull(1) && c.find(0, c.args[1].Vector, c.at(1)) >= 0 {
 		return true
 	}
