@@ -6,6 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -20,7 +21,7 @@ type Client struct {
 
 // Connect dials NATS at a URL, or at several with commas between them.
 func Connect(url string, options ...nats.Option) (*Client, error) {
-	conn, err := nats.Connect(url, append([]nats.Option{nats.Name("joinbus client")}, options...)...)
+	conn, err := bus.Dial(url, append([]nats.Option{nats.Name("joinbus client")}, options...)...)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", fault.New(fault.Unavailable, "cannot connect"), err)
 	}

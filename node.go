@@ -20,8 +20,13 @@ type Config struct {
 	// a free one. The other nodes take free ports on the same host. If it is
 	// empty, clients come only through Conn.
 	Listen string
-	// User and Password are what clients of Listen must give. An address beyond loopback requires them.
+	// User and Password are those of an administrator. An address beyond loopback requires them, or AuthFile.
 	User, Password string
+	// AuthFile names a file in nats-server's syntax with the users and the TLS settings of the embedded servers.
+	AuthFile string
+	// Admins are the users of AuthFile who may do anything, beside one called "admin". Accounts
+	// are those of the server at NATS that import joinbus under their names, each as one user.
+	Admins, Accounts []string
 	// Nodes is how many nodes run in this process, each with a NATS server of its own.
 	// It is fixed when DataDir is first used. The default is 1.
 	Nodes int
@@ -66,7 +71,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 func (c *Cluster) URLs() []string { return c.nodes.URLs() }
 
 // Conn opens a client's NATS connection to the first node, in process unless
-// Config.NATS is set. The caller closes it.
+// Config.NATS is set. It is an administrator's. The caller closes it.
 func (c *Cluster) Conn(options ...nats.Option) (*nats.Conn, error) {
 	return c.nodes.Conn(0, options...)
 }

@@ -46,7 +46,7 @@ type directory struct {
 	Abandoned  []Write // each with the generation that fenced it, or 0 if its owner gave up
 	// Horizon is the generation of the last fence to drop out of Abandoned. An older write may not commit.
 	Horizon uint64
-	// Grants is shared between generations, so a change replaces it whole.
+	// Grants shares its slices between generations, so a change makes new ones.
 	Grants map[access.Caller][]access.Grant `msgpack:",omitempty"`
 	Claims []claim                          `msgpack:",omitempty"`
 }
@@ -56,6 +56,7 @@ type entry struct {
 	ID       string
 	Revision uint64
 	Indexes  string `msgpack:",omitempty"` // for an index, the ID of its table
+	Owner    access.Caller
 }
 
 // Open reads the catalog in a store, and starts one if the store is empty.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
 )
 
@@ -31,8 +32,9 @@ type Change struct {
 	Write  Write
 	Action Action
 	Name   string
-	ID     string // for a new table that another change of the commit refers to; see NewTableID
-	Base   *Table // the revision that the change was worked out from
+	ID     string        // for a new table that another change of the commit refers to; see NewTableID
+	Base   *Table        // the revision that the change was worked out from
+	By     access.Caller // set if Base is nil: who owns a table that it makes; by default the administrator
 	// Schema is the table's from now on, and the one under which Added and Sketches were measured.
 	Schema   Schema
 	Shards   int
@@ -59,6 +61,10 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 	if err != nil {
 		return err
 	}
+	owner, err := a.owner(s, current)
+	if err != nil {
+		return err
+	}
 	if current != nil {
 		next.Tables = slices.DeleteFunc(next.Tables, func(e entry) bool { return e.ID == current.ID })
 	}
@@ -82,7 +88,7 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 	}
 	t.Revision = newID()
 	t.attach(s.catalog)
-	listed := entry{Name: t.Name, ID: t.ID, Revision: t.Revision}
+	listed := entry{Name: t.Name, ID: t.ID, Revision: t.Revision, Owner: owner}
 	if t.Index != nil {
 		if listed.Indexes = t.Index.Table; !slices.ContainsFunc(next.Tables, func(e entry) bool { return e.ID == t.Index.Table }) {
 			return a.conflict("dropped or replaced its table")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -157,7 +158,7 @@ func (c *Catalog) swap(ctx context.Context, from *Snapshot, to head) (bool, erro
 
 func (d *directory) successor() *directory {
 	return &directory{
-		Generation: d.Generation + 1, Horizon: d.Horizon, Grants: d.Grants,
+		Generation: d.Generation + 1, Horizon: d.Horizon, Grants: maps.Clone(d.Grants),
 		Tables: slices.Clone(d.Tables), Committed: slices.Clone(d.Committed), Abandoned: slices.Clone(d.Abandoned),
 		Claims: slices.DeleteFunc(slices.Clone(d.Claims), claim.expired),
 	}

@@ -167,6 +167,7 @@ func (s *Snapshot) Indexed(ctx context.Context) (tables []*Table, err error) {
 // bequeath drops the indexes of a table that is gone. If another replaces it, that gets an empty copy of each whose paths it has.
 func bequeath(ctx context.Context, s *Snapshot, next *directory, b *batch, gone, heir *Table) error {
 	next.Tables = slices.DeleteFunc(next.Tables, func(e entry) bool { return e.Indexes == gone.ID })
+	next.bequeathGrants(gone, heir)
 	if heir == nil || heir.External != nil {
 		return nil
 	}

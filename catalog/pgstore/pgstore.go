@@ -26,8 +26,8 @@ type Store struct{ pool *pgxpool.Pool }
 // Open connects to a postgres:// URL, and creates the tables if they are missing.
 func Open(ctx context.Context, url string) (*Store, error) {
 	pool, err := pgxpool.New(ctx, url)
-	if err != nil {
-		return nil, fmt.Errorf("the catalog's URL: %w", err)
+	if err != nil { // its text may quote part of the password
+		return nil, errors.New("the catalog's URL is not postgres://[USER:PASSWORD@]HOST[:PORT]/DATABASE with valid options; write signs in a password as %XX")
 	}
 	if _, err := pool.Exec(ctx, createTables); err != nil {
 		pool.Close()

@@ -73,7 +73,7 @@ func (d *desk) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(d.Context(), 2*time.Minute)
 	d.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, self, args...)
-	cmd.Dir, cmd.Env = d.dir, append([]string{beCommand + "=1", "TMPDIR=" + d.tmp}, d.env...)
+	cmd.Dir, cmd.Env = d.dir, append([]string{beCommand + "=1", "TMPDIR=" + d.tmp, "XDG_CONFIG_HOME=" + d.dir}, d.env...)
 	return cmd
 }
 
@@ -237,18 +237,6 @@ func TestDemo(t *testing.T) {
 	text, err := newDesk(t).command("demo").Output()
 	if err != nil || !strings.Contains(string(text), "north") || !strings.Contains(string(text), "The same rows both times") {
 		t.Errorf("%v\n%s", err, text)
-	}
-}
-
-func TestWithoutSecrets(t *testing.T) {
-	for url, want := range map[string]string{
-		"host:1":                          "nats://host:1",
-		"token@host:1":                    "nats://host:1",
-		"tls://u:p@ss@a:1,nats://u:p@b:2": "tls://a:1,nats://b:2",
-	} {
-		if got := withoutSecrets(url); got != want {
-			t.Errorf("%s: got %s", url, got)
-		}
 	}
 }
 

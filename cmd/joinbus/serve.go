@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/internal/bus"
 )
 
 func newServe() *cobra.Command {
@@ -25,8 +26,9 @@ func newServe() *cobra.Command {
 		Long: `Run nodes until interrupted. Once they answer queries, one line goes to stdout:
 "ready nats://HOST:PORT".
 
-With embedded NATS, --user and --password are what clients must give, and are
-required beyond loopback. With --nats, the credential and TLS flags are the nodes' own.`,
+With embedded NATS, --user and --password are an administrator's, and --auth adds
+users and TLS; beyond loopback, one of them is required.
+With --nats, the credential and TLS flags are the nodes' own.`,
 		Example: `  joinbus serve --data ./data
   joinbus serve --data ./data --nodes 3 --memory 2GiB
   joinbus serve --data ./data --nats nats://nats.internal:4222 --creds node.creds`,
@@ -60,6 +62,9 @@ required beyond loopback. With --nats, the credential and TLS flags are the node
 	flags.StringVar(&config.Catalog, "catalog", "", "a postgres:// `URL` at which to keep the catalog (default: NATS KV)")
 	flags.StringVar(&config.NATS, "nats", "", "the `URL` of a NATS server with JetStream, to use instead of embedded ones")
 	choiceFlag(cmd, &logLevel, "log-level", []string{"debug", "info", "warn", "error"}, "the least that is logged")
+	flags.StringVar(&config.AuthFile, "auth", "", "a `FILE` in nats-server's syntax with users and TLS settings")
+	flags.StringSliceVar(&config.Admins, "admin", nil, "the `USERS` of --auth who may do anything, beside one called admin")
+	flags.StringSliceVar(&config.Accounts, "accounts", nil, "with --nats, the `ACCOUNTS` that import joinbus, each as one user")
 	credentials.addCredentialFlags(cmd)
 	return cmd
 }
@@ -68,12 +73,12 @@ const defaultListen = "127.0.0.1:4222"
 
 func applyCredentials(config *joinbus.Config, credentials connection) (err error) {
 	if config.NATS != "" {
-		config.NATSOptions, err = credentials.options()
+		_, config.NATSOptions, err = credentials.resolve(false)
 		return err
 	}
 	// Ignoring these would leave a server less protected than its operator thinks.
 	if credentials != (connection{user: credentials.user, password: credentials.password}) {
-		return errors.New("embedded NATS takes only --user and --password; the other credential and TLS flags, and their variables, need --nats")
+		return errors.New("embedded NATS takes --user, --password and --auth; the other credential and TLS flags, and their variables, need --nats")
 	}
 	config.Listen, config.User, config.Password = cmp.Or(config.Listen, defaultListen), credentials.user, credentials.password
 	return nil
@@ -91,7 +96,7 @@ func serve(cmd *cobra.Command, config joinbus.Config) error {
 	if urls := cluster.URLs(); len(urls) > 0 {
 		url = urls[0]
 	}
-	if _, err = fmt.Fprintln(cmd.OutOrStdout(), "ready", withoutSecrets(url)); err == nil {
+	if _, err = fmt.Fprintln(cmd.OutOrStdout(), "ready", bus.WithoutSecrets(url)); err == nil {
 		<-cmd.Context().Done()
 	}
 	return errors.Join(err, cluster.Close())

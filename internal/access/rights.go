@@ -2,6 +2,7 @@ package access
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/joinbus/joinbus/internal/fault"
 )
@@ -15,10 +16,11 @@ const (
 	Write  Privilege = "write"
 	Admin  Privilege = "admin"
 	Create Privilege = "create" // on the cluster: make tables, standing joins and named results
+	Any    Privilege = "any"    // not one to grant: each of the others includes it
 )
 
 func (p Privilege) includes(other Privilege) bool {
-	return p == other || p == Admin || p == Write && other == Read
+	return p == other || other == Any || p == Admin || p == Write && other == Read
 }
 
 // Kind is a sort of object.
@@ -59,9 +61,8 @@ func (o Object) Is(other Object) bool {
 	return o.Kind == other.Kind && o.ID == other.ID && (o.ID != "" || o.Name == other.Name)
 }
 
-// Grant gives one user one privilege on one object.
+// Grant is one privilege on one object.
 type Grant struct {
-	User      Caller
 	Privilege Privilege
 	Object    Object
 }
@@ -91,4 +92,19 @@ func (r Rights) Check(privilege Privilege, object Object) error {
 		return nil
 	}
 	return fault.New(fault.Denied, "user %q lacks the %s privilege on %s", r.Caller, privilege, object)
+}
+
+// Granted returns the rights with one more grant, unless they have it already.
+func (r Rights) Granted(privilege Privilege, object Object) Rights {
+	if !slices.ContainsFunc(r.Grants, func(g Grant) bool { return g.Privilege == privilege && g.Object.Is(object) }) {
+		object.Owner = "" // which may change
+		r.Grants = append(slices.Clip(r.Grants), Grant{Privilege: privilege, Object: object})
+	}
+	return r
+}
+
+// Revoked returns the rights without the object's grants that include the privilege.
+func (r Rights) Revoked(privilege Privilege, object Object) Rights {
+	r.Grants = slices.DeleteFunc(slices.Clone(r.Grants), func(g Grant) bool { return g.Privilege.includes(privilege) && g.Object.Is(object) })
+	return r
 }

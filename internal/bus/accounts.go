@@ -2,13 +2,18 @@ package bus
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/subjects"
 )
@@ -24,7 +29,7 @@ func ResolveListen(listen string, credentials bool) (*net.TCPAddr, error) {
 	}
 	if !address.IP.IsLoopback() && !credentials {
 		return nil, fault.New(fault.Invalid,
-			"listening on %s would let anyone on the network read and change every table: set a user and password, or listen on %s", listen, loopback)
+			"listening on %s would let anyone on the network read and change every table: set --user and --password, or --auth, or listen on %s", listen, loopback)
 	}
 	if address.IP == nil {
 		address.IP = net.IPv4zero
@@ -32,42 +37,103 @@ func ResolveListen(listen string, credentials bool) (*net.TCPAddr, error) {
 	return address, nil
 }
 
+// An ordinary user has an account to itself, without JetStream. No subscription,
+// consumer or mirror crosses accounts, so its inboxes are private, and it
+// reaches only what the account imports.
+func userAccount(name string) string { return "joinbus-user-" + subjects.Token(name) }
+
+// discovery matches the NATS micro requests that name this service.
+var discovery = []string{"$SRV.*.joinbus", "$SRV.*.joinbus.*"}
+
 // accountsConfig is text because only the configuration parser can give an account JetStream before the server starts.
-func accountsConfig() string {
-	var exports, imports strings.Builder
-	for _, subject := range subjects.Public() {
-		fmt.Fprintf(&exports, "{service: %q, response_type: stream, response_threshold: %q, accounts: [%s]}\n",
-			subject, ReplyWindow, ClientAccount)
-		fmt.Fprintf(&imports, "{service: {account: %s, subject: %q}, share: true}\n", ControlAccount, subject)
+func accountsConfig(users []user) string {
+	const streamed = "{service: %q, response_type: stream, response_threshold: %q, accounts: [%q]}\n"
+	var control, shared, private strings.Builder
+	requests := func(caller, account string) (imports string) {
+		for _, subject := range subjects.Public() {
+			fmt.Fprintf(&control, streamed, subjects.From(caller, subject), ReplyWindow, account)
+			imports += fmt.Sprintf("{service: {account: %s, subject: %q}, to: %q}\n", ControlAccount, subjects.From(caller, subject), subject)
+		}
+		return imports
+	}
+	adminImports := requests(string(access.Administrator), string(ClientAccount))
+	for _, u := range users {
+		if u.admin {
+			continue
+		}
+		account := userAccount(u.name)
+		imports := requests(u.name, account)
+		for _, subject := range slices.Concat(discovery, u.publishes) {
+			fmt.Fprintf(&shared, streamed, subject, time.Minute, account)
+			imports += fmt.Sprintf("{service: {account: %s, subject: %q}}\n", ClientAccount, subject)
+		}
+		copies := subjects.For(u.name, ">")
+		fmt.Fprintf(&shared, "{stream: %q, accounts: [%q]}\n", copies, account)
+		fmt.Fprintf(&private, "%q {imports: [%s {stream: {account: %s, subject: %q}, to: \"joinbus.>\"}]}\n", account, imports, ClientAccount, copies)
 	}
 	return fmt.Sprintf(`accounts {
-		%s {jetstream: enabled, imports: [%s]}
+		%s {jetstream: enabled, imports: [%s], exports: [%s]}
 		%s {jetstream: enabled, exports: [%s]}
 		%s {jetstream: enabled}
+		%s
 		%q {}
 	}
-	system_account: %[6]q`, ClientAccount, &imports, ControlAccount, &exports, ExchangeAccount, systemAccount)
+	system_account: %[8]q`, ClientAccount, adminImports, &shared, ControlAccount, &control, ExchangeAccount, &private, systemAccount)
 }
 
-func (e *Embedded) addUsers(options *server.Options) {
+// secure gives options that are otherwise complete their accounts, users and TLS.
+func (e *Embedded) secure(options *server.Options) error {
+	auth := &e.config.Auth
+	if err := options.ProcessConfigString(accountsConfig(auth.users)); err != nil {
+		return fmt.Errorf("configure NATS accounts: %w", err)
+	}
+	accounts := map[string]*server.Account{}
 	for _, account := range options.Accounts {
-		add := func(user, password string) {
-			options.Users = append(options.Users, &server.User{Username: user, Password: password, Account: account})
+		accounts[account.Name] = account
+	}
+	for _, account := range []Account{ClientAccount, ControlAccount, ExchangeAccount, systemAccount} {
+		public, _, err := e.key(account)
+		if err != nil {
+			return err
 		}
-		add(account.Name, e.secret(account.Name))
-		switch {
-		case Account(account.Name) != ClientAccount:
-		case e.config.User != "":
-			add(e.config.User, e.config.Password)
-		case e.config.Listen != nil:
-			options.NoAuthUser = "anonymous"
-			add(options.NoAuthUser, rand.Text())
+		options.Nkeys = append(options.Nkeys, &server.NkeyUser{Nkey: public, Account: accounts[string(account)]})
+	}
+	users := auth.users
+	if len(users) == 0 && e.config.Listen != nil {
+		options.NoAuthUser = "anonymous"
+		users = []user{{name: options.NoAuthUser, password: rand.Text(), admin: true}}
+	}
+	for _, u := range users {
+		account := accounts[userAccount(u.name)]
+		if u.admin {
+			account = accounts[string(ClientAccount)]
+		}
+		if u.nkey {
+			options.Nkeys = append(options.Nkeys, &server.NkeyUser{Nkey: u.name, Account: account})
+		} else {
+			options.Users = append(options.Users, &server.User{Username: u.name, Password: u.password, Account: account})
 		}
 	}
+	auth.applyTLS(options)
+	return nil
+}
+
+// key returns the engine's own nkey in an account. A password would not do: where
+// certificates are mapped to users, NATS takes none, and one could be mapped to the engine's name.
+func (e *Embedded) key(account Account) (public string, pair nkeys.KeyPair, err error) {
+	seed := sha256.Sum256([]byte(e.secret(string(account))))
+	if pair, err = nkeys.FromRawSeed(nkeys.PrefixByteUser, seed[:]); err == nil {
+		public, err = pair.PublicKey()
+	}
+	return public, pair, err
 }
 
 // Connect implements Network, in process.
 func (e *Embedded) Connect(node int, account Account, options ...nats.Option) (*nats.Conn, error) {
-	own := []nats.Option{nats.InProcessServer(e.servers[node]), nats.UserInfo(string(account), e.secret(string(account)))}
+	public, pair, err := e.key(account)
+	if err != nil {
+		return nil, err
+	}
+	own := []nats.Option{nats.InProcessServer(e.servers[node]), nats.Nkey(public, pair.Sign)}
 	return nats.Connect("", append(own, options...)...)
 }

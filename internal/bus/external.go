@@ -23,7 +23,7 @@ type External struct {
 
 // DialExternal checks that the server has JetStream, and logs what embedded servers would give that it does not.
 func DialExternal(ctx context.Context, url string, options []nats.Option, logger *slog.Logger) (*External, error) {
-	conn, err := nats.Connect(url, options...)
+	conn, err := Dial(url, options...)
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "cannot connect to the NATS server of --nats: %v", err)
 	}

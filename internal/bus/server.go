@@ -31,11 +31,11 @@ const loopback = "127.0.0.1"
 
 // ServerConfig describes the embedded servers of one process.
 type ServerConfig struct {
-	Nodes          []string     // one server is started for each, under the same name
-	Dir            string       // a server keeps its streams in Dir/NODE/nats
-	Sync           bool         // sync every write before it is acknowledged
-	Listen         *net.TCPAddr // from ResolveListen: where the first server takes clients; if nil, none does
-	User, Password string
+	Nodes  []string     // one server is started for each, under the same name
+	Dir    string       // a server keeps its streams in Dir/NODE/nats
+	Sync   bool         // sync every write before it is acknowledged
+	Listen *net.TCPAddr // from ResolveListen: where the first server takes clients; if nil, none does
+	Auth   Auth
 	// Secret is what the engine's passwords derive from. If it is empty, they are random.
 	Secret string
 	Logger *slog.Logger
@@ -181,10 +181,6 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 		// Credits bound what is in flight; past this limit a stream would drop it.
 		StreamMaxBufferedSize: 1 << 30,
 	}
-	if err := options.ProcessConfigString(accountsConfig()); err != nil {
-		return nil, fmt.Errorf("configure NATS accounts: %w", err)
-	}
-	e.addUsers(options)
 	if listen := e.config.Listen; listen != nil {
 		options.Host = listen.IP.String()
 		if i == 0 && listen.Port != 0 {
@@ -204,10 +200,10 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 			PoolSize: 1, PinnedAccounts: []string{string(ExchangeAccount)},
 			// A request goes to the node of the server that it reached. A queue group would pick any
 			// member, and its loads and results would cross a route for nothing.
-			Permissions: &server.RoutePermissions{Export: &server.SubjectPermission{Deny: subjects.Public()}},
+			Permissions: &server.RoutePermissions{Export: &server.SubjectPermission{Deny: []string{subjects.FromAnyone}}},
 		}
 	}
-	return options, nil
+	return options, e.secure(options)
 }
 
 // URLs implements Network.

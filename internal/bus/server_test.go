@@ -96,8 +96,8 @@ func TestClientsReachOnlyThePublicSubjects(t *testing.T) {
 		}
 	}
 	request := must(arrivals.NextMsg(patience))
-	if request.Subject != subjects.Query || !strings.Contains(request.Header.Get(server.ClientInfoHdr), `"user":"anonymous"`) {
-		t.Errorf("got %s with %v", request.Subject, request.Header)
+	if request.Subject != subjects.From("admin", subjects.Query) {
+		t.Errorf("got %s", request.Subject)
 	}
 	if _, err := replies.NextMsg(patience); !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("the exchange subject gave %v", err)
@@ -122,7 +122,7 @@ func TestClientsReachOnlyThePublicSubjects(t *testing.T) {
 
 func TestCredentials(t *testing.T) {
 	const password = `a "long" $ecret`
-	e := startServers(t, 1, ServerConfig{Listen: must(ResolveListen(loopback+":0", true)), User: "ann", Password: password})
+	e := startServers(t, 1, ServerConfig{Listen: must(ResolveListen(loopback+":0", true)), Auth: must(LoadAuth(AuthConfig{User: "ann", Password: password}))})
 	for _, c := range []struct {
 		user, password string
 		admitted       bool

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/joinbus/joinbus/catalog/pgstore"
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/ring"
@@ -26,7 +27,8 @@ type Cluster struct {
 	config   Config
 	dir      *dataDir
 	network  bus.Network
-	postgres *pgstore.Store // nil if the catalog is in KV
+	callers  []access.Caller // whom requests can come from
+	postgres *pgstore.Store  // nil if the catalog is in KV
 	// setup is the connection that made sure of the buckets.
 	setup jetstream.JetStream
 	ring  ring.Assignment // empty until the buckets are known to be this cluster's
@@ -46,7 +48,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	ctx, cancel := context.WithTimeout(access.With(ctx, access.Administrator), startTimeout)
 	defer cancel()
 	c := &Cluster{dir: dir}
 	c.SetHooks(Hooks{})
@@ -101,9 +103,12 @@ func (c *Cluster) startNetwork(ctx context.Context) error {
 			return err
 		}
 		c.network = external
+		if err := c.trustAccounts(external); err != nil {
+			return err
+		}
 		return c.dir.claim()
 	}
-	address, err := bus.ResolveListen(config.Listen, config.Password != "")
+	auth, address, err := c.admit()
 	if err != nil {
 		return err
 	}
@@ -112,7 +117,7 @@ func (c *Cluster) startNetwork(ctx context.Context) error {
 	}
 	embedded, err := bus.StartEmbedded(ctx, bus.ServerConfig{
 		Nodes: c.names(), Dir: c.dir.path, Sync: !c.dir.temporary,
-		Listen: address, User: config.User, Password: config.Password, Logger: config.Logger,
+		Listen: address, Auth: auth, Logger: config.Logger,
 	})
 	if err == nil {
 		c.network = embedded

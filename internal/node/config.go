@@ -18,6 +18,8 @@ type Config struct {
 	DataDir           string
 	Listen            string
 	User, Password    string
+	AuthFile          string
+	Admins, Accounts  []string
 	Nodes             int
 	Memory            int64
 	Shards            int
@@ -85,7 +87,7 @@ func (c Config) check() error {
 	case (c.User == "") != (c.Password == ""):
 		return fault.New(fault.Invalid, "give clients both a user and a password, or neither")
 	}
-	return nil
+	return c.checkSecurity()
 }
 
 func machineMemory() (uint64, error) {

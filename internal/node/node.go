@@ -83,6 +83,7 @@ func (n *node) join(ctx context.Context) (err error) {
 		Starting: n.starting, Logger: n.logger,
 	})
 	n.runner = statement.NewRunner(n.catalog, n.blocks, n.actors)
+	n.runner.Callers = n.cluster.callers
 	if n.exchange == nil {
 		return nil
 	}
@@ -142,7 +143,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 		}
 	}
 	n.keepIndexes()
-	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, n.logger)
+	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}, n.logger)
 	return err
 }
 

@@ -82,7 +82,7 @@ func newRig(t *testing.T, timing timing) *rig {
 	t.Helper()
 	r := &rig{fakeEngine: &fakeEngine{started: make(chan struct{}, 64), ended: make(chan error, 64)}, nats: startNATS(t, "")}
 	var err error
-	r.server, err = serve(dial(t, r.nats, "node"), r.fakeEngine, slog.New(slog.DiscardHandler), timing)
+	r.server, err = serve(dial(t, r.nats, "node"), r.fakeEngine, Gate{}, slog.New(slog.DiscardHandler), timing)
 	must(t, err)
 	t.Cleanup(r.server.Close)
 	r.conn = dial(t, startNATS(t, fmt.Sprintf(`"nats://%s"`, r.nats.ClusterAddr())), "client")

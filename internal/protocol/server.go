@@ -21,6 +21,7 @@ const maxRequests = 1024
 type Server struct {
 	link
 	handler Handler
+	gate    Gate
 	logger  *slog.Logger
 
 	ctx           context.Context
@@ -33,26 +34,29 @@ type Server struct {
 }
 
 // Serve joins the queue group on every request subject.
-func Serve(conn *nats.Conn, handler Handler, logger *slog.Logger) (*Server, error) {
-	return serve(conn, handler, logger, defaultTiming)
+func Serve(conn *nats.Conn, handler Handler, gate Gate, logger *slog.Logger) (*Server, error) {
+	return serve(conn, handler, gate, logger, defaultTiming)
 }
 
-func serve(conn *nats.Conn, handler Handler, logger *slog.Logger, timing timing) (*Server, error) {
+func serve(conn *nats.Conn, handler Handler, gate Gate, logger *slog.Logger, timing timing) (*Server, error) {
 	s := &Server{
 		link:    link{conn: conn, timing: timing, peer: "the client", lost: fault.Cancelled},
-		handler: handler, logger: logger, slots: make(chan struct{}, maxRequests),
+		handler: handler, gate: gate, logger: logger, slots: make(chan struct{}, maxRequests),
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	for subject, answer := range map[string]func([]byte, *reply) error{
 		subjects.Query: s.query, subjects.Load: s.load, subjects.Register: s.register, subjects.Status: s.status,
 		subjects.Backup: s.backup, subjects.Restore: s.restore,
 	} {
-		subscription, err := conn.QueueSubscribe(subject, subjects.QueueGroup, func(msg *nats.Msg) { s.accept(msg, answer) })
-		if err != nil {
-			s.Close()
-			return nil, connectionError(err)
+		answer := gate.guard(subject, answer)
+		for _, pattern := range []string{subject, subjects.FromEach(subject)} {
+			subscription, err := conn.QueueSubscribe(pattern, subjects.QueueGroup, func(msg *nats.Msg) { s.accept(msg, answer) })
+			if err != nil {
+				s.Close()
+				return nil, connectionError(err)
+			}
+			s.subscriptions = append(s.subscriptions, subscription)
 		}
-		s.subscriptions = append(s.subscriptions, subscription)
 	}
 	if err := conn.Flush(); err != nil {
 		s.Close()
@@ -79,8 +83,12 @@ func (s *Server) accept(msg *nats.Msg, answer func([]byte, *reply) error) {
 	if !subjects.SafeReply(msg.Reply) || kindOf(msg) != "" {
 		return
 	}
-	r := newReply(access.With(s.ctx, access.Administrator), s.link, msg.Reply)
-	if err := s.start(msg.Data, r, answer); err != nil {
+	caller, err := s.gate.identify(msg)
+	r := newReply(access.With(s.ctx, caller), s.link, msg.Reply)
+	if err == nil {
+		err = s.start(msg.Data, r, answer)
+	}
+	if err != nil {
 		s.conclude(r, err)
 	}
 }

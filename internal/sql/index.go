@@ -26,10 +26,11 @@ func (*DropIndex) statement()    {}
 func (*RefreshIndex) statement() {}
 func (*ShowIndexes) statement()  {}
 
-// cursor reads the tokens of CREATE INDEX, since PostgreSQL's grammar has no dotted paths there.
+// cursor reads the tokens of a statement that PostgreSQL's grammar cannot, such as CREATE INDEX with dotted paths.
 type cursor struct {
 	tokens []token
 	next   int
+	usage  string // the error for whatever does not fit
 }
 
 // accept passes the words if they come next.
@@ -45,8 +46,7 @@ func (c *cursor) accept(words ...string) bool {
 
 func (c *cursor) require(ok bool) {
 	if !ok {
-		c.tokens[min(c.next, len(c.tokens)-1)].Fail(fault.Syntax,
-			"write CREATE INDEX name ON table (column or path, ...), and then perhaps INCLUDE (column or path, ...)")
+		c.tokens[min(c.next, len(c.tokens)-1)].Fail(fault.Syntax, "%s", c.usage)
 	}
 }
 
@@ -66,17 +66,14 @@ func (c *cursor) path() []Name {
 
 func (c *cursor) paths() [][]Name {
 	c.require(c.accept("("))
-	paths := [][]Name{c.path()}
-	for c.accept(",") {
-		paths = append(paths, c.path())
-	}
+	paths := commaList(c, c.path)
 	c.require(c.accept(")"))
 	return paths
 }
 
 // createIndex returns nil for any other statement.
 func createIndex(tokens []token) Statement {
-	c := &cursor{tokens: tokens}
+	c := &cursor{tokens: tokens, usage: "write CREATE INDEX name ON table (column or path, ...), and then perhaps INCLUDE (column or path, ...)"}
 	tokens[0].Refuse(c.accept("create", "unique", "index"), "a unique index")
 	if !c.accept("create", "index") {
 		return nil

@@ -66,8 +66,14 @@ func ownStatement(tokens []token) Statement {
 		return &ShowIndexes{}
 	case matches("show indexes from ?"), matches("show indexes on ?"):
 		return &ShowIndexes{names[0]}
+	case matches("show grants"):
+		return &ShowGrants{}
+	case matches("show grants for ?"):
+		return &ShowGrants{names[0]}
+	case tokens[0].is("grant"), tokens[0].is("revoke"):
+		return grant(tokens)
 	case tokens[0].is("show"):
-		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES, SHOW INDEXES and SHOW STATISTICS FOR table are supported")
+		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES, SHOW INDEXES, SHOW GRANTS and SHOW STATISTICS FOR table are supported")
 	case tokens[0].is("analyze"), tokens[0].is("describe"):
 		tokens[0].Fail(fault.Syntax, "%s takes the name of one table", strings.ToUpper(tokens[0].text))
 	}

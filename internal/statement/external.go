@@ -55,5 +55,9 @@ func (a *attempt) refresh(ctx context.Context, t *catalog.Table) (*catalog.Table
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.Find(ctx, t.Name)
+	fresh, err := snapshot.Find(ctx, t.Name)
+	if failedWith(err, fault.NotFound) || err == nil && fresh.ID != t.ID { // the caller may have no grant on another
+		return nil, fault.New(fault.Conflict, "another statement dropped or replaced it meanwhile")
+	}
+	return fresh, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan/bind"
 	"github.com/joinbus/joinbus/internal/plan/rewrite"
@@ -153,7 +154,7 @@ func (a *attempt) everyIndex(ctx context.Context) (all []indexed, err error) {
 	return all, err
 }
 
-func (a *attempt) findIndex(ctx context.Context, name sql.Name) (indexed, error) {
+func (a *attempt) findIndex(ctx context.Context, privilege access.Privilege, name sql.Name) (indexed, error) {
 	all, err := a.everyIndex(ctx)
 	if err != nil {
 		return indexed{}, err
@@ -162,7 +163,7 @@ func (a *attempt) findIndex(ctx context.Context, name sql.Name) (indexed, error)
 	for i := range all {
 		names[i] = all[i].index.Name
 	}
-	at, err := name.Find("index", names)
+	at, err := a.resolve(ctx, privilege, "index", name, names, func(i int) access.Object { return a.snapshot.ObjectOf(all[i].table.ID) })
 	if err != nil {
 		return indexed{}, err
 	}
@@ -170,7 +171,7 @@ func (a *attempt) findIndex(ctx context.Context, name sql.Name) (indexed, error)
 }
 
 func (a *attempt) refreshIndex(ctx context.Context, name sql.Name) (*work, error) {
-	found, err := a.findIndex(ctx, name)
+	found, err := a.findIndex(ctx, access.Write, name)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +179,7 @@ func (a *attempt) refreshIndex(ctx context.Context, name sql.Name) (*work, error
 }
 
 func (a *attempt) dropIndex(ctx context.Context, s *sql.DropIndex) (*work, error) {
-	switch found, err := a.findIndex(ctx, s.Index); {
+	switch found, err := a.findIndex(ctx, access.Admin, s.Index); {
 	case s.IfExists && failedWith(err, fault.NotFound):
 		return nil, nil
 	case err != nil:
@@ -198,6 +199,8 @@ func (a *attempt) showIndexes(ctx context.Context, table sql.Name) error {
 	if err != nil {
 		return err
 	}
+	rights := a.snapshot.Rights(a.caller)
+	all = slices.DeleteFunc(all, func(found indexed) bool { return !rights.Allow(access.Read, a.snapshot.ObjectOf(found.table.ID)) })
 	rows := make([][]vector.Value, len(all))
 	for i, found := range all {
 		t, index := found.table, found.index

@@ -16,6 +16,9 @@ import (
 // Load stores the batches that next returns, and commits once it has returned io.EOF.
 func (r *Runner) Load(ctx context.Context, load *protocol.Load, next func(context.Context) (*vector.Batch, error)) (protocol.Stats, error) {
 	a := &attempt{Runner: r, request: &protocol.Query{}, stats: protocol.Stats{Command: "LOAD"}}
+	if err := a.permitLoad(ctx, load); err != nil {
+		return a.stats, err
+	}
 	change, err := a.loadChange(ctx, load)
 	if err == nil && fragile(change) {
 		defer a.abandon(ctx, change.Write) // ends the claim if nothing was committed

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/sql"
@@ -17,6 +18,7 @@ const restRatio = 4
 // while this node leads, until the context ends. Two nodes that both lead only waste work.
 func (r *Runner) KeepTables(ctx context.Context, interval time.Duration, blockRows int, leads func() bool, logger *slog.Logger) {
 	failures, merges := map[string]string{}, &compactor{Runner: r, blockRows: blockRows, logger: logger}
+	ctx = access.With(ctx, access.Administrator)
 	for rest := interval; ; {
 		select {
 		case <-ctx.Done():

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -21,6 +22,9 @@ const maxAttempts = 32
 
 // Runner coordinates statements. It is safe for concurrent use.
 type Runner struct {
+	// Callers are those to whom privileges can be granted. Set it before the first statement.
+	Callers []access.Caller
+
 	catalog *catalog.Catalog
 	blocks  *store.Store
 	cluster Cluster
@@ -76,7 +80,7 @@ func (r *Runner) repeat(ctx context.Context, request *protocol.Query, out *resul
 
 func hasResult(statement sql.Statement) bool {
 	switch statement.(type) {
-	case *sql.Query, *sql.Explain, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes:
+	case *sql.Query, *sql.Explain, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
 		return true
 	default:
 		return false
@@ -91,13 +95,21 @@ type attempt struct {
 	stats   protocol.Stats
 
 	snapshot *catalog.Snapshot // nil until a table is needed
+	caller   access.Caller     // set with it
 	pinned   map[string]*catalog.Table
 }
 
 func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
 	a.stats.Command = command(statement)
-	var err error
+	err := a.permit(ctx, statement)
+	if err != nil {
+		return err
+	}
 	switch s := statement.(type) {
+	case *sql.Grant:
+		err = a.grant(ctx, s)
+	case *sql.ShowGrants:
+		err = a.showGrants(ctx, s.User)
 	case *sql.Explain:
 		err = a.explain(ctx, s)
 	case *sql.ShowTables:
@@ -121,7 +133,12 @@ func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
 }
 
 func command(statement sql.Statement) string {
-	switch statement.(type) {
+	switch s := statement.(type) {
+	case *sql.Grant:
+		if s.Revoke {
+			return "REVOKE"
+		}
+		return "GRANT"
 	case *sql.Query:
 		return "SELECT"
 	case *sql.Explain:
@@ -146,7 +163,7 @@ func command(statement sql.Statement) string {
 		return "DROP INDEX"
 	case *sql.RefreshIndex:
 		return "REFRESH INDEX"
-	case *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes:
+	case *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
 		return "SHOW"
 	default:
 		return "ALTER TABLE"
@@ -155,22 +172,19 @@ func command(statement sql.Statement) string {
 
 func (a *attempt) tables(ctx context.Context) (_ *catalog.Snapshot, err error) {
 	if a.snapshot == nil {
+		a.caller = access.From(ctx)
 		a.snapshot, err = a.catalog.Snapshot(ctx)
 	}
 	return a.snapshot, err
 }
 
-// find returns a table as the catalog has it.
+// find returns a table that the caller may read, as the catalog has it.
 func (a *attempt) find(ctx context.Context, name sql.Name) (*catalog.Table, error) {
-	snapshot, err := a.tables(ctx)
+	position, err := a.locate(ctx, access.Read, name)
 	if err != nil {
 		return nil, err
 	}
-	position, err := name.Find("table", snapshot.Names())
-	if err != nil {
-		return nil, err
-	}
-	return notIndex(snapshot.Table(ctx, position))
+	return notIndex(a.snapshot.Table(ctx, position))
 }
 
 // pin returns a table to read, the same one each time. An external one is first brought up to date with its files.

@@ -27,21 +27,12 @@ func list(items []string) vector.Value {
 	return vector.Value{Null: len(items) == 0, Text: strings.Join(items, ", ")}
 }
 
+// everyTable returns the tables that the caller may read.
 func (r *Runner) everyTable(ctx context.Context) ([]*catalog.Table, error) {
-	snapshot, err := r.catalog.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	tables := make([]*catalog.Table, len(snapshot.Names()))
-	for i := range tables {
-		if tables[i], err = snapshot.Table(ctx, i); err != nil {
-			return nil, err
-		}
-	}
-	return slices.DeleteFunc(tables, func(t *catalog.Table) bool { return t.Index != nil }), nil
+	return (&attempt{Runner: r}).visibleTables(ctx)
 }
 
-// Tables describes every table; an external one, as it was last measured.
+// Tables describes every table that the caller may read; an external one, as it was last measured.
 func (r *Runner) Tables(ctx context.Context) ([]protocol.TableStatus, error) {
 	tables, err := r.everyTable(ctx)
 	statuses := make([]protocol.TableStatus, len(tables))

@@ -98,7 +98,7 @@ func (a *attempt) change(action catalog.Action, base *catalog.Table) *catalog.Ch
 // creation begins a change that makes a table.
 func (a *attempt) creation(action catalog.Action, name string) *catalog.Change {
 	_, shards := a.cluster.Size()
-	return &catalog.Change{Write: a.snapshot.BeginWrite(), Action: action, Name: name, Shards: shards}
+	return &catalog.Change{Write: a.snapshot.BeginWrite(), Action: action, Name: name, By: a.caller, Shards: shards}
 }
 
 // draft returns the table that a change will leave, for a plan to write to. Its rows are those of the base.

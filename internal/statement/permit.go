@@ -1,0 +1,186 @@
+package statement
+
+import (
+	"context"
+	"slices"
+
+	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/access"
+	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/protocol"
+	"github.com/joinbus/joinbus/internal/sql"
+	"github.com/joinbus/joinbus/internal/vector"
+)
+
+// rights returns what the caller may do. They come with the snapshot that the statement reads anyway.
+func (a *attempt) rights(ctx context.Context) (access.Rights, error) {
+	caller := access.From(ctx)
+	switch caller {
+	case access.Administrator:
+		return access.Rights{Caller: caller}, nil
+	case "": // an empty list of tables would pass for an answer
+		return access.Rights{}, fault.New(fault.Denied, "the work has no caller")
+	}
+	snapshot, err := a.tables(ctx)
+	if err != nil {
+		return access.Rights{}, err
+	}
+	return snapshot.Rights(caller), nil
+}
+
+func (a *attempt) require(ctx context.Context, privilege access.Privilege, object access.Object) error {
+	rights, err := a.rights(ctx)
+	if err != nil {
+		return err
+	}
+	return rights.Check(privilege, object)
+}
+
+// permit checks what a statement needs beyond reading, which is checked as
+// each name is resolved. A statement with no rule here is for administrators.
+func (a *attempt) permit(ctx context.Context, statement sql.Statement) error {
+	if access.From(ctx) == access.Administrator {
+		return nil
+	}
+	on := func(privilege access.Privilege, table sql.Name) error {
+		if _, err := a.locate(ctx, privilege, table); !failedWith(err, fault.NotFound) {
+			return err
+		}
+		return nil // the statement reports it, or has IF EXISTS
+	}
+	naming := func(table sql.Name) error {
+		if err := on(access.Admin, table); err != nil {
+			return err
+		}
+		return a.require(ctx, access.Create, access.WholeCluster)
+	}
+	switch s := statement.(type) {
+	case *sql.Query, *sql.Describe, *sql.ShowTables, *sql.ShowStatistics, *sql.ShowIndexes:
+		return nil
+	case *sql.Grant, *sql.ShowGrants, *sql.DropIndex, *sql.RefreshIndex: // these check for themselves
+		return nil
+	case *sql.Explain:
+		return a.permit(ctx, s.Statement)
+	case *sql.Insert:
+		return on(access.Write, s.Table)
+	case *sql.Update:
+		return on(access.Write, s.Table.Table)
+	case *sql.Delete:
+		return on(access.Write, s.Table.Table)
+	case *sql.Truncate:
+		return on(access.Write, s.Table)
+	case *sql.Analyze:
+		return on(access.Write, s.Table)
+	case *sql.DropTable:
+		return on(access.Admin, s.Table)
+	case *sql.AddColumn:
+		return on(access.Admin, s.Table)
+	case *sql.RenameColumn:
+		return on(access.Admin, s.Table)
+	case *sql.AddAlias:
+		return on(access.Admin, s.Table)
+	case *sql.RenameTable:
+		return naming(s.Table)
+	case *sql.CreateIndex:
+		return naming(s.Table)
+	case *sql.CreateTable:
+		return a.require(ctx, access.Create, access.WholeCluster)
+	default:
+		return a.require(ctx, access.Admin, access.WholeCluster)
+	}
+}
+
+// permitLoad checks a load before anything is said about its table.
+func (a *attempt) permitLoad(ctx context.Context, load *protocol.Load) error {
+	rights, err := a.rights(ctx)
+	if err != nil || rights.Caller == access.Administrator {
+		return err
+	}
+	name, needed := sql.Name{Text: load.Table}, access.Write
+	if load.Mode == protocol.Replace {
+		needed = access.Admin
+	}
+	t, err := a.snapshot.Find(ctx, load.Table)
+	switch {
+	case failedWith(err, fault.NotFound) && rights.Allow(access.Create, access.WholeCluster):
+		return nil
+	case failedWith(err, fault.NotFound), failedWith(err, fault.Invalid), err == nil && !rights.Allow(access.Read, a.snapshot.ObjectOf(t.ID)):
+		return withheld(rights, needed, "table", name, "; making one takes the create privilege on the cluster")
+	case err != nil:
+		return err
+	case slices.ContainsFunc(load.Fields, func(column vector.Field) bool { _, err := t.Find(column.Name); return err != nil }):
+		needed = access.Admin // as ADD COLUMN does
+	}
+	return rights.Check(needed, a.snapshot.ObjectOf(t.ID))
+}
+
+// locate returns the position in the snapshot of a table on which the caller holds the privilege.
+func (a *attempt) locate(ctx context.Context, privilege access.Privilege, name sql.Name) (int, error) {
+	snapshot, err := a.tables(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return a.resolve(ctx, privilege, "table", name, snapshot.Names(), snapshot.Object)
+}
+
+// resolve is name.Find among the objects that the caller may read, and then
+// checks the privilege. Its errors say nothing of the others.
+func (a *attempt) resolve(ctx context.Context, privilege access.Privilege, noun string, name sql.Name,
+	names []string, object func(position int) access.Object,
+) (int, error) {
+	rights, err := a.rights(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if rights.Caller == access.Administrator {
+		return name.Find(noun, names)
+	}
+	var visible []string
+	var positions []int
+	for i, candidate := range names {
+		if rights.Allow(access.Read, object(i)) {
+			visible, positions = append(visible, candidate), append(positions, i)
+		}
+	}
+	at, err := name.Find(noun, visible)
+	if err == nil {
+		found := object(positions[at])
+		return positions[at], rights.Check(privilege, found)
+	}
+	// One who may create learns which names are taken in any case.
+	knowsNames := rights.Allow(access.Read, access.WholeCluster) || rights.Allow(access.Create, access.WholeCluster) && noun != "stream" && noun != "bucket"
+	if failedWith(err, fault.NotFound) && (!knowsNames || slices.ContainsFunc(names, name.Matches)) {
+		err = withheld(rights, privilege, noun, name, fault.Suggestion(name.Text, visible))
+	}
+	return 0, err
+}
+
+// withheld is the one error for what the caller may not see and for what is not there.
+func withheld(rights access.Rights, privilege access.Privilege, noun string, name sql.Name, hint string) error {
+	return name.Errorf(fault.Denied, "%s %q does not exist, or user %q lacks the %s privilege on it%s", noun, name.Text, rights.Caller, privilege, hint)
+}
+
+// visibleTables returns the tables that the caller may read.
+func (a *attempt) visibleTables(ctx context.Context) (tables []*catalog.Table, err error) {
+	snapshot, err := a.tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rights, err := a.rights(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range snapshot.Names() {
+		if !rights.Allow(access.Read, snapshot.Object(i)) {
+			continue
+		}
+		t, err := snapshot.Table(ctx, i)
+		if err != nil {
+			return nil, err
+		}
+		if t.Index == nil {
+			tables = append(tables, t)
+		}
+	}
+	return tables, nil
+}
