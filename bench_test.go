@@ -65,3 +65,20 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkInsertOneRow(b *testing.B) {
+	cluster, err := joinbus.Start(b.Context(), joinbus.Config{DataDir: b.TempDir()})
+	check(err)
+	defer cluster.Close()
+	conn, err := cluster.Conn()
+	check(err)
+	defer conn.Close()
+	client := joinbus.NewClient(conn)
+	const row = "SELECT i, i * 7 AS a, i * 0.01 AS b, i::float8 / 3 AS c, 'name' || i AS d, i % 1000 AS e, DATE '2020-01-01' + (i % 3000)::int AS f, i * i AS g FROM generate_series($1::bigint, $2::bigint) s(i)"
+	_, err = client.Exec(b.Context(), "CREATE TABLE t WITH (key = 'i') AS "+row, 1, 200_000)
+	check(err)
+	for i := 200_001; b.Loop(); i++ {
+		_, err = client.Exec(b.Context(), "INSERT INTO t "+row, i, i)
+		check(err)
+	}
+}

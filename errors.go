@@ -1,6 +1,9 @@
 package joinbus
 
-import "github.com/joinbus/joinbus/internal/fault"
+import (
+	"github.com/joinbus/joinbus/internal/disk"
+	"github.com/joinbus/joinbus/internal/fault"
+)
 
 // Error is what [errors.As] finds in any error from the cluster or the
 // connection. It has a Code, a Message and, for SQL, a Position that counts
@@ -21,6 +24,7 @@ const (
 	CodeConflict    = fault.Conflict    // another write changed the table first
 	CodeTooLarge    = fault.TooLarge    // past a stated limit
 	CodeMemory      = fault.Memory      // a node's memory limit was reached
+	CodeDiskFull    = disk.Full         // a node has no room for rows or records
 	CodeBusy        = fault.Busy        // too many requests are waiting
 	CodeDenied      = fault.Denied      // the caller may not do this
 	CodeCancelled   = fault.Cancelled   // the client cancelled or went silent

@@ -98,5 +98,9 @@ func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
 	return usage, err
 }
 
+// AwaitRestart returns true when the nodes must be closed and started again: a full disk has
+// stopped an embedded NATS server, and has room once more. It returns false when the context ends.
+func (c *Cluster) AwaitRestart(ctx context.Context) bool { return c.nodes.AwaitRestart(ctx) }
+
 // Close cancels running queries and stops the nodes. It may be called more than once.
 func (c *Cluster) Close() error { return c.nodes.Close() }

@@ -51,11 +51,8 @@ func (n *Node) collect() {
 
 func (n *Node) dealGarbage() error {
 	found, err := n.config.Files.Garbage(n.life)
-	if err != nil {
-		return err
-	}
 	for shard, blocks := range found {
 		n.system.Root.Send(n.root, garbage{shard, blocks})
 	}
-	return nil
+	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
 )
@@ -77,6 +78,9 @@ func fetch[T any](ctx context.Context, store Store, name string) (*T, error) {
 func unavailable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if disk.IsFull(err) {
+		return fault.New(disk.Full, "the catalog cannot be changed: %v", err)
 	}
 	return fault.New(fault.Unavailable, "the catalog cannot be reached: %v", err)
 }

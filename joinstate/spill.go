@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -32,10 +33,13 @@ func (f *spillFile) write(batch *vector.Batch) (extent, error) {
 	data := block.EncodeTransient(batch)
 	place, err := extent{at: f.size.Add(int64(len(data))) - int64(len(data)), size: int64(len(data))}, f.err
 	if err == nil {
+		err = disk.Admit(f.dir, len(data))
+	}
+	if err == nil {
 		_, err = f.file.WriteAt(data, place.at)
 	}
 	if err != nil {
-		return place, fault.New(fault.Memory, "the query does not fit in memory, and its rows cannot be spilled to disk: %v", err)
+		return place, disk.Failure(err, fault.Memory, "the query does not fit in memory, and its rows cannot be spilled to disk")
 	}
 	return place, nil
 }

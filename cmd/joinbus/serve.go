@@ -97,7 +97,10 @@ func serve(cmd *cobra.Command, config joinbus.Config) error {
 		url = urls[0]
 	}
 	if _, err = fmt.Fprintln(cmd.OutOrStdout(), "ready", bus.WithoutSecrets(url)); err == nil {
-		<-cmd.Context().Done()
+		if cluster.AwaitRestart(cmd.Context()) {
+			config.Logger.Warn("restarting, because NATS stopped storing when the disk was full", "closing", cluster.Close())
+			return serve(cmd, config)
+		}
 	}
 	return errors.Join(err, cluster.Close())
 }

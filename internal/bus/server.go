@@ -23,6 +23,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/subjects"
 )
@@ -53,7 +54,7 @@ func StartEmbedded(ctx context.Context, config ServerConfig) (*Embedded, error) 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	config.Secret = cmp.Or(config.Secret, rand.Text())
-	e := &Embedded{config: config, log: &serverLog{logger: config.Logger, fail: fail}}
+	e := &Embedded{config: config, log: &serverLog{logger: config.Logger, fail: fail, starved: make(chan struct{})}}
 	if err := e.elect(ctx); err != nil {
 		e.Close()
 		return nil, err
@@ -181,6 +182,9 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 		// Credits bound what is in flight; past this limit a stream would drop it.
 		StreamMaxBufferedSize: 1 << 30,
 	}
+	// By default the limit follows from what is free at the start, and would outlast a full disk.
+	_, size := disk.Space(e.config.Dir)
+	options.JetStreamMaxStore = int64(size / 4 * 3)
 	if listen := e.config.Listen; listen != nil {
 		options.Host = listen.IP.String()
 		if i == 0 && listen.Port != 0 {
@@ -259,6 +263,9 @@ type serverLog struct {
 	logger  *slog.Logger
 	fail    context.CancelCauseFunc
 	serving atomic.Bool
+
+	starved  chan struct{}
+	starving sync.Once
 }
 
 func (l *serverLog) log(level slog.Level, format string, args []any) {
@@ -274,7 +281,17 @@ func (l *serverLog) Tracef(format string, args ...any)  { l.log(slog.LevelDebug,
 func (l *serverLog) Debugf(format string, args ...any)  { l.log(slog.LevelDebug, format, args) }
 func (l *serverLog) Noticef(format string, args ...any) { l.log(slog.LevelDebug, format, args) }
 func (l *serverLog) Warnf(format string, args ...any)   { l.log(slog.LevelWarn, format, args) }
-func (l *serverLog) Errorf(format string, args ...any)  { l.log(slog.LevelError, format, args) }
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.log(slog.LevelError, format, args)
+	// The log is the one place where a server tells of every such failure.
+	if disk.IsFull(fmt.Errorf(format, args...)) {
+		l.starving.Do(func() { close(l.starved) })
+	}
+}
+
+// Starved is closed once a server has failed to write to a full disk. It does not recover until it is restarted.
+func (e *Embedded) Starved() <-chan struct{} { return e.log.starved }
 
 func (l *serverLog) Fatalf(format string, args ...any) {
 	l.fail(fault.New(fault.Unavailable, format, args...))

@@ -34,6 +34,8 @@ type Cluster struct {
 	ring  ring.Assignment // empty until the buckets are known to be this cluster's
 	nodes []*node
 	hooks atomic.Pointer[Hooks]
+	// starved is closed once an embedded server has run out of disk.
+	starved <-chan struct{}
 
 	closing  sync.Once
 	closeErr error
@@ -120,7 +122,7 @@ func (c *Cluster) startNetwork(ctx context.Context) error {
 		Listen: address, Auth: auth, Logger: config.Logger,
 	})
 	if err == nil {
-		c.network = embedded
+		c.network, c.starved = embedded, embedded.Starved()
 	}
 	return err
 }

@@ -108,12 +108,16 @@ func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err erro
 		if err != nil {
 			return err
 		}
+		if n.cluster.config.NATS == "" {
+			records = sparing{records, n.cluster.dir.path}
+		}
 	}
 	if n.catalog, err = catalog.Open(ctx, records); err != nil {
 		return err
 	}
 	dir := n.cluster.dir
 	n.budget.SpillDir = filepath.Join(dir.path, n.name)
+	removeSpills(n.budget.SpillDir)
 	n.blocks, err = store.Open(n.catalog, store.Options{
 		Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary,
 		ExternalRoot: n.cluster.config.ExternalRoot,

@@ -30,6 +30,7 @@ type collector struct {
 }
 
 // Garbage returns, by shard, the blocks that no table, query or write can need again. It also sweeps the catalog.
+// It may return blocks with an error: a catalog that a full disk keeps from changing must not keep them too.
 func (s *Store) Garbage(ctx context.Context) (map[int][]string, error) {
 	return s.garbage(ctx, time.Now())
 }
@@ -42,15 +43,11 @@ func (s *Store) garbage(ctx context.Context, now time.Time) (map[int][]string, e
 	if err != nil {
 		return nil, err
 	}
-	if err := s.catalog.Sweep(ctx, recent, now); err != nil {
-		return nil, err
-	}
+	setback := s.catalog.Sweep(ctx, recent, now)
 	if writes, _ := s.activity(); recent.Generation() == c.generation && len(c.unused)+len(writes) == 0 {
-		return nil, nil
+		return nil, setback
 	}
-	if err := s.settle(ctx, now); err != nil {
-		return nil, err
-	}
+	setback = errors.Join(setback, s.settle(ctx, now))
 	// In this order: a file that is listed, and whose write is then settled, is in the snapshot if it was committed.
 	files, err := s.list()
 	if err != nil {
@@ -76,7 +73,7 @@ func (s *Store) garbage(ctx context.Context, now time.Time) (map[int][]string, e
 		}
 	}
 	c.unused, c.generation = unused, snapshot.Generation()
-	return garbage, nil
+	return garbage, setback
 }
 
 func (s *Store) census(ctx context.Context) (*catalog.Snapshot, map[catalog.BlockID]bool, error) {

@@ -7,12 +7,14 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/edsrzf/mmap-go"
 
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -52,6 +54,9 @@ func encodeHeader(schema *catalog.Schema) ([]byte, error) {
 }
 
 func writeFile(path string, header, body []byte) error {
+	if err := disk.Admit(filepath.Dir(path), len(header)+len(body)); err != nil {
+		return err
+	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
@@ -77,7 +78,7 @@ func (q *Session) Write(_ context.Context, _ plan.Table, shard int, rows *vector
 	q.mu.Unlock()
 	body := block.Encode(rows)
 	if err := writeFile(q.store.path(id), q.header, body); err != nil {
-		return fault.New(fault.Unavailable, "cannot store a block of table %q: %v", target.Name, err)
+		return disk.Failure(err, fault.Unavailable, "cannot store a block of table %q", target.Name)
 	}
 	q.add(q.meter.Measure(id, rows, int64(len(q.header)+len(body))))
 	return nil
@@ -187,7 +188,7 @@ func (q *Session) Finish(ctx context.Context) (*Staged, error) {
 		}
 		group.Go(func() error {
 			if err := q.store.sync(paths...); err != nil {
-				return fault.New(fault.Unavailable, "cannot sync the blocks of table %q: %v", q.access.Target.Name, err)
+				return disk.Failure(err, fault.Unavailable, "cannot sync the blocks of table %q", q.access.Target.Name)
 			}
 			return nil
 		})
