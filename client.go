@@ -60,6 +60,9 @@ type Options struct {
 	FalsePositiveRate float64
 	// NoStatistics reads every block, with no pruning and no answers from the catalog.
 	NoStatistics bool
+	// Progress gets an estimate from 0 to 99, on the goroutine that waits for the
+	// result, about four times a second or with each frame of rows.
+	Progress func(percent int)
 }
 
 // With returns a client on the same connection whose queries have these options.
@@ -106,6 +109,7 @@ func (c *Client) request(sql string, params []any) (protocol.Request, error) {
 	request := protocol.Request{
 		SQL: sql, Params: make([]any, len(params)),
 		Strategy: string(c.options.Strategy), FalsePositiveRate: c.options.FalsePositiveRate, NoStatistics: c.options.NoStatistics,
+		Progress: c.options.Progress,
 	}
 	for i, param := range params {
 		var err error

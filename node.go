@@ -51,6 +51,8 @@ type Config struct {
 	Catalog string
 	// ExternalRoot is the directory under which Parquet files may be registered as tables. By default none may.
 	ExternalRoot string
+	// Monitor is the HOST:PORT of the HTTP endpoints /healthz, /readyz and /metrics. By default there are none.
+	Monitor string
 	// Logger takes the nodes' logs. By default they are discarded.
 	Logger *slog.Logger
 }
@@ -69,6 +71,9 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 
 // URLs returns the address at which each node takes clients, or nothing if the nodes do not listen.
 func (c *Cluster) URLs() []string { return c.nodes.URLs() }
+
+// MonitorURL returns where [Config.Monitor] listens, or nothing if it is not set.
+func (c *Cluster) MonitorURL() string { return c.nodes.MonitorURL() }
 
 // Conn opens a client's NATS connection to the first node, in process unless
 // Config.NATS is set. It is an administrator's. The caller closes it.

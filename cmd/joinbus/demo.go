@@ -38,9 +38,10 @@ GROUP BY c.region ORDER BY c.region`
 
 func newDemo() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Run a join on three throw-away nodes, with and without filters",
-		Args:  expectArgs(0, 0),
+		Use:     "demo",
+		Short:   "Run a join on three throw-away nodes, with and without filters",
+		Example: "  joinbus demo",
+		Args:    expectArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Starting %d nodes, each with its own NATS server...\n", demoNodes)
 			return withThrowAway(cmd, demoNodes, func(client *joinbus.Client) error {

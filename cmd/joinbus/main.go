@@ -30,6 +30,8 @@ func main() {
 	case errors.As(context.Cause(ctx), &signalled):
 		printError(os.Stderr, signalled)
 		os.Exit(signalled.status())
+	case errors.Is(err, errLogged):
+		os.Exit(1)
 	default:
 		printError(os.Stderr, err)
 		os.Exit(1)

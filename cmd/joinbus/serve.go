@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,7 +16,7 @@ func newServe() *cobra.Command {
 	var (
 		config      joinbus.Config
 		credentials connection
-		logLevel    = "info"
+		logging     = logFlags{level: "info", format: "text"}
 		replicas    int
 	)
 	cmd := &cobra.Command{
@@ -37,15 +36,11 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 			if replicas > 1 {
 				return fmt.Errorf("--replicas is %d, but this release keeps one copy of each shard; use --replicas 1", replicas)
 			}
-			var level slog.Level
-			if err := level.UnmarshalText([]byte(logLevel)); err != nil {
-				return err
-			}
-			config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+			config.Logger = logging.logger(cmd.ErrOrStderr())
 			if err := applyCredentials(&config, credentials); err != nil {
 				return err
 			}
-			return serve(cmd, config)
+			return logging.failure(config.Logger, serve(cmd, config))
 		},
 	}
 	flags := cmd.Flags()
@@ -61,7 +56,8 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 	flags.StringVar(&config.ExternalRoot, "external-root", "", "the `DIR` under which Parquet files may be registered (default: none may)")
 	flags.StringVar(&config.Catalog, "catalog", "", "a postgres:// `URL` at which to keep the catalog (default: NATS KV)")
 	flags.StringVar(&config.NATS, "nats", "", "the `URL` of a NATS server with JetStream, to use instead of embedded ones")
-	choiceFlag(cmd, &logLevel, "log-level", []string{"debug", "info", "warn", "error"}, "the least that is logged")
+	flags.StringVar(&config.Monitor, "monitor", "", "the `HOST:PORT` for /healthz, /readyz and /metrics over HTTP (default: none)")
+	logging.add(cmd)
 	flags.StringVar(&config.AuthFile, "auth", "", "a `FILE` in nats-server's syntax with users and TLS settings")
 	flags.StringSliceVar(&config.Admins, "admin", nil, "the `USERS` of --auth who may do anything, beside one called admin")
 	flags.StringSliceVar(&config.Accounts, "accounts", nil, "with --nats, the `ACCOUNTS` that import joinbus, each as one user")
@@ -101,6 +97,7 @@ func serve(cmd *cobra.Command, config joinbus.Config) error {
 			config.Logger.Warn("restarting, because NATS stopped storing when the disk was full", "closing", cluster.Close())
 			return serve(cmd, config)
 		}
+		config.Logger.Info("stopping")
 	}
 	return errors.Join(err, cluster.Close())
 }

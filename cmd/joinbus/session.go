@@ -21,6 +21,7 @@ type session struct {
 	format   string
 	out, log io.Writer
 	timing   bool
+	bar      *queryBar
 
 	results int
 	stats   joinbus.Stats // of the last statement
@@ -44,6 +45,8 @@ func (s *session) run(ctx context.Context, script string) error {
 
 func (s *session) statement(ctx context.Context, text string) error {
 	started := time.Now()
+	s.bar.begin()
+	defer s.bar.end()
 	rows, err := s.client.Query(ctx, text)
 	if err != nil {
 		return err
@@ -58,6 +61,7 @@ func (s *session) statement(ctx context.Context, text string) error {
 	if err := rows.Write(s.out, s.format); err != nil {
 		return err
 	}
+	s.bar.end()
 	s.stats = rows.Stats()
 	var report []string
 	if !hasResult {

@@ -140,6 +140,7 @@ func (s *shell) obey(entry string) (leave bool) {
 		return true
 	case command == `\timing`:
 		s.timing = !s.timing
+		fmt.Fprintln(s.log, map[bool]string{true: "Timing is on.", false: "Timing is off."}[s.timing])
 	case command == `\d` && argument != "":
 		s.execute("DESCRIBE " + argument)
 	case command == `\d` || command == `\dt`:
@@ -180,7 +181,12 @@ func (s *shell) complete(line string, cursor int) (head string, completions []st
 			s.names = namesOf(status)
 		}
 	}
-	return completeName(s.names, line, cursor)
+	head, completions, tail = completeName(s.names, line, cursor)
+	// With nothing to complete, a tab is a space, as it is in pasted SQL.
+	if before := string([]rune(line)[:cursor]); len(completions) == 0 || strings.TrimSpace(before) == "" {
+		return before, []string{" "}, tail
+	}
+	return head, completions, tail
 }
 
 func namesOf(status *joinbus.Status) []string {

@@ -153,5 +153,12 @@ func (c *sqlCommand) session(cmd *cobra.Command, client *joinbus.Client, out io.
 	if (c.format == "csv" || c.format == "spreadsheet") && (c.outputPath == "" || c.outputPath == "-") && isTerminal(os.Stdout) {
 		out = harmlessWriter{out}
 	}
-	return &session{client: client.With(c.options), format: c.format, out: out, log: cmd.ErrOrStderr()}
+	bar := &queryBar{terminal: cmd.ErrOrStderr()}
+	if isTerminal(os.Stderr) {
+		c.options.Progress = bar.show
+	}
+	if c.outputPath == "" || c.outputPath == "-" {
+		out = barEndingWriter{out, bar}
+	}
+	return &session{client: client.With(c.options), format: c.format, out: out, log: cmd.ErrOrStderr(), bar: bar}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,19 +41,21 @@ func ResolveListen(listen string, credentials bool) (*net.TCPAddr, error) {
 // reaches only what the account imports.
 func userAccount(name string) string { return "joinbus-user-" + subjects.Token(name) }
 
-// discovery matches the NATS micro requests that name this service.
-var discovery = []string{"$SRV.*.joinbus", "$SRV.*.joinbus.*"}
-
 // accountsConfig is text because only the configuration parser can give an account JetStream before the server starts.
 func accountsConfig(users []user) string {
 	const streamed = "{service: %q, response_type: stream, response_threshold: %q, accounts: [%q]}\n"
 	var control, shared, private strings.Builder
+	var discovery string
+	for _, subject := range subjects.Discovery() {
+		fmt.Fprintf(&control, "{service: %q, response_type: stream}\n", subject)
+		discovery += fmt.Sprintf("{service: {account: %s, subject: %q}}\n", ControlAccount, subject)
+	}
 	requests := func(caller, account string) (imports string) {
 		for _, subject := range subjects.Public() {
 			fmt.Fprintf(&control, streamed, subjects.From(caller, subject), ReplyWindow, account)
 			imports += fmt.Sprintf("{service: {account: %s, subject: %q}, to: %q}\n", ControlAccount, subjects.From(caller, subject), subject)
 		}
-		return imports
+		return imports + discovery
 	}
 	adminImports := requests(string(access.Administrator), string(ClientAccount))
 	for _, u := range users {
@@ -63,7 +64,7 @@ func accountsConfig(users []user) string {
 		}
 		account := userAccount(u.name)
 		imports := requests(u.name, account)
-		for _, subject := range slices.Concat(discovery, u.publishes) {
+		for _, subject := range u.publishes {
 			fmt.Fprintf(&shared, streamed, subject, time.Minute, account)
 			imports += fmt.Sprintf("{service: {account: %s, subject: %q}}\n", ClientAccount, subject)
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -18,6 +19,8 @@ type execution struct {
 	ctx   context.Context // an execution lasts for one call of Run
 	fail  context.CancelCauseFunc
 	query *plan.Query
+
+	progress progress
 
 	// steps counts the exchange steps so far. Every node takes the same ones in the same order.
 	steps  int
@@ -35,6 +38,7 @@ func Run(ctx context.Context, query *plan.Query, env Env) (*Report, error) {
 	defer fail(nil)
 	x := &execution{Env: env, ctx: ctx, fail: fail, query: query, shared: map[int]*side{}}
 	x.startProfiles()
+	x.progress = startProgress(activity.From(ctx), query)
 	err := x.guard(func() error {
 		result, err := x.compile(query.Root, nil)
 		if err != nil {

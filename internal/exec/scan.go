@@ -31,6 +31,9 @@ func (x *execution) scan(node *plan.Node, filters []pushedFilter) (stream, error
 		scanners := newByLane(x, func() (*scanner, error) { return newScanner(node, reads, sieves) })
 		defer func() { x.noteReading(node, scanners.used()) }()
 		tasks, rows := scanTasks(blocks, c.endShard != nil)
+		if rows == 0 {
+			x.progress.read(node, 1, 1)
+		}
 		return x.parallel(len(tasks), rows, func(worker, task int) error {
 			s, err := scanners.get(worker)
 			if err != nil {
@@ -41,6 +44,7 @@ func (x *execution) scan(node *plan.Node, filters []pushedFilter) (stream, error
 				if err := x.scanBlock(s, ref); err != nil {
 					return err
 				}
+				x.progress.read(node, ref.Rows, rows)
 			}
 			if c.endShard != nil {
 				return c.endShard(worker)

@@ -63,6 +63,7 @@ func (x *execution) series(node *plan.Node) stream {
 					return err
 				}
 			}
+			x.progress.read(node, min(taskRows, count-task*taskRows), count)
 			return nil
 		})
 	}}

@@ -16,6 +16,7 @@ import (
 	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/monitor"
 	"github.com/joinbus/joinbus/ring"
 )
 
@@ -36,6 +37,7 @@ type Cluster struct {
 	hooks atomic.Pointer[Hooks]
 	// starved is closed once an embedded server has run out of disk.
 	starved <-chan struct{}
+	monitor *monitor.Server // nil unless it is asked for
 
 	closing  sync.Once
 	closeErr error
@@ -61,10 +63,14 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		_ = c.Close() // the first error says more
 		return nil, err
 	}
+	c.announce()
 	return c, nil
 }
 
 func (c *Cluster) start(ctx context.Context) (err error) {
+	if err := c.openMonitor(); err != nil {
+		return err
+	}
 	if c.config.Catalog != "" {
 		if c.postgres, err = pgstore.Open(ctx, c.config.Catalog); err != nil {
 			return err
@@ -217,6 +223,9 @@ func (c *Cluster) Close() error {
 		}
 		if c.postgres != nil {
 			c.postgres.Close()
+		}
+		if c.monitor != nil {
+			c.monitor.Close()
 		}
 		c.closeErr = errors.Join(append(problems, c.dir.close())...)
 	})

@@ -31,6 +31,7 @@ type Config struct {
 	NATSOptions       []nats.Option
 	Catalog           string
 	ExternalRoot      string
+	Monitor           string
 	Logger            *slog.Logger
 }
 

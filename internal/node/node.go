@@ -17,6 +17,7 @@ import (
 	"github.com/joinbus/joinbus/actors"
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/catalog/kvstore"
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/exec"
@@ -36,6 +37,8 @@ type node struct {
 	name    string
 	logger  *slog.Logger
 	budget  *joinstate.Budget
+	board   *activity.Board
+	halted  atomic.Bool
 	closed  atomic.Bool
 
 	control, rows *nats.Conn
@@ -51,7 +54,8 @@ type node struct {
 
 func newNode(c *Cluster, index int) *node {
 	name := nodeName(index)
-	return &node{cluster: c, index: index, name: name, logger: c.config.Logger.With("node", name), budget: joinstate.NewBudget(c.config.Memory)}
+	logger := c.config.Logger.With("node", name)
+	return &node{cluster: c, index: index, name: name, logger: logger, board: activity.NewBoard(name, logger), budget: joinstate.NewBudget(c.config.Memory)}
 }
 
 // join starts everything but the taking of requests.
@@ -146,8 +150,11 @@ func (n *node) serve(ctx context.Context) (err error) {
 			return fmt.Errorf("reach %s from %s: %w", peer, n.name, err)
 		}
 	}
+	if err := n.openRoster(); err != nil {
+		return err
+	}
 	n.keepIndexes()
-	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}, n.logger)
+	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}, n.board, n.logger)
 	return err
 }
 
@@ -172,6 +179,7 @@ func (n *node) usage(ctx context.Context) (usage Usage, err error) {
 
 // halt fails the node's queries while it can still tell their clients why.
 func (n *node) halt() {
+	n.halted.Store(true)
 	if n.actors != nil {
 		n.actors.Halt()
 	}
@@ -224,15 +232,21 @@ func (h handler) Status(ctx context.Context) (*protocol.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status := &protocol.Status{Tables: tables}
-	assignment := h.node.cluster.ring
+	status := h.node.ringStatus()
+	status.Tables = tables
+	return &status, nil
+}
+
+// ringStatus needs no catalog, so it also serves while NATS has no quorum.
+func (n *node) ringStatus() (status protocol.Status) {
+	assignment := n.cluster.ring
 	loads := assignment.Loads()
 	for _, name := range assignment.Nodes {
-		up := h.node.member.Up(name)
+		up := n.member.Up(name)
 		status.Nodes = append(status.Nodes, protocol.NodeStatus{Name: name, Shards: loads[name], Up: up})
 		if !up {
 			status.UnderReplicated += loads[name]
 		}
 	}
-	return status, nil
+	return status
 }

@@ -28,6 +28,7 @@ type Request struct {
 	Strategy          string
 	FalsePositiveRate float64
 	NoStatistics      bool
+	Progress          func(percent int)
 }
 
 // Query starts a statement and returns once its columns are known.
@@ -62,7 +63,11 @@ func (c *Client) startQuery(ctx context.Context, request Request) (*Result, erro
 	if request.FalsePositiveRate != 0 {
 		body["false_positive_rate"] = request.FalsePositiveRate
 	}
-	return c.startNative(ctx, subjects.Query, body)
+	result, err := c.startNative(ctx, subjects.Query, body)
+	if err == nil {
+		result.progress = request.Progress
+	}
+	return result, err
 }
 
 // Register makes an external table.

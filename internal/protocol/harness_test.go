@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -82,7 +83,7 @@ func newRig(t *testing.T, timing timing) *rig {
 	t.Helper()
 	r := &rig{fakeEngine: &fakeEngine{started: make(chan struct{}, 64), ended: make(chan error, 64)}, nats: startNATS(t, "")}
 	var err error
-	r.server, err = serve(dial(t, r.nats, "node"), r.fakeEngine, Gate{}, slog.New(slog.DiscardHandler), timing)
+	r.server, err = serve(dial(t, r.nats, "node"), r.fakeEngine, Gate{}, activity.NewBoard("node", slog.New(slog.DiscardHandler)), slog.New(slog.DiscardHandler), timing)
 	must(t, err)
 	t.Cleanup(r.server.Close)
 	r.conn = dial(t, startNATS(t, fmt.Sprintf(`"nats://%s"`, r.nats.ClusterAddr())), "client")

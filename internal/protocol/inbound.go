@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
@@ -20,6 +21,7 @@ func (s *Server) load(body []byte, r *reply) error {
 	if err != nil {
 		return err
 	}
+	activity.From(r.ctx).Describe("LOAD " + load.Table)
 	return s.receive(r, vector.Types(load.Fields), func(in *inbound) (Stats, error) { return s.handler.Load(r.ctx, load, in.next) })
 }
 

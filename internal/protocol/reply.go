@@ -111,7 +111,7 @@ func (r *reply) add(batch *vector.Batch) error {
 // flush sends the rows so far, which for a heartbeat may be none.
 func (r *reply) flush() error {
 	lossy := r.rows > 0
-	err := r.send(r.frame(rowsFrame, nil))
+	err := r.send(r.withProgress(r.frame(rowsFrame, nil)))
 	if err != nil && lossy {
 		r.broken = err
 	}
@@ -140,6 +140,7 @@ func (r *reply) end(stats Stats) error {
 		}
 	}
 	stats.ElapsedMS = float64(time.Since(r.started).Microseconds()) / 1000
+	r.untrack(stats, nil)
 	return r.send(r.frame(endFrame, &stats))
 }
 
@@ -150,15 +151,21 @@ func (r *reply) endWith(body []byte) error {
 	if !r.stream && len(body) > r.maxBody() {
 		return fault.New(fault.TooLarge, "the answer does not fit in %s: use the joinbus command", r.limitText())
 	}
+	r.untrack(Stats{}, nil)
 	return r.send(newFrame(endFrame, body))
 }
 
-// fail ends the answer with an error. If the request was stopped, that is the
-// reason, and err only its consequence.
-func (r *reply) fail(err error) error {
-	if r.ctx.Err() != nil {
-		err = stopped(r.ctx)
+// reason returns err, unless that is only the consequence of the request's being stopped.
+func (r *reply) reason(err error) error {
+	if err != nil && r.ctx.Err() != nil {
+		return stopped(r.ctx)
 	}
+	return err
+}
+
+// fail ends the answer with an error.
+func (r *reply) fail(err error) error {
+	err = r.reason(err)
 	r.cancel(err) // frees a heartbeat that waits for room
 	r.Lock()
 	defer r.Unlock()

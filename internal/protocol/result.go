@@ -28,6 +28,8 @@ type Result struct {
 	blocks  []byte // what is left of the current frame
 	ended   bool
 	err     error
+
+	progress func(percent int)
 }
 
 func newResult(ctx context.Context, frames *receiver) *Result {
@@ -88,6 +90,7 @@ func (r *Result) advance() error {
 	if err != nil {
 		return err
 	}
+	r.report(frame)
 	return r.open(frame)
 }
 

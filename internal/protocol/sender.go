@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/fault"
 )
 
@@ -100,7 +101,10 @@ func (s *sender) awaitRoom() error {
 		}
 		s.answers = answers
 	}
+	request := activity.From(s.ctx)
+	defer request.SetBlocked(false)
 	for s.sent-s.acked.Load() >= window {
+		request.SetBlocked(true)
 		select {
 		case <-s.heard:
 		case <-s.ctx.Done():

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/joinbus/joinbus/internal/access"
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/subjects"
 )
@@ -22,6 +23,7 @@ type Server struct {
 	link
 	handler Handler
 	gate    Gate
+	board   *activity.Board
 	logger  *slog.Logger
 
 	ctx           context.Context
@@ -34,14 +36,14 @@ type Server struct {
 }
 
 // Serve joins the queue group on every request subject.
-func Serve(conn *nats.Conn, handler Handler, gate Gate, logger *slog.Logger) (*Server, error) {
-	return serve(conn, handler, gate, logger, defaultTiming)
+func Serve(conn *nats.Conn, handler Handler, gate Gate, board *activity.Board, logger *slog.Logger) (*Server, error) {
+	return serve(conn, handler, gate, board, logger, defaultTiming)
 }
 
-func serve(conn *nats.Conn, handler Handler, gate Gate, logger *slog.Logger, timing timing) (*Server, error) {
+func serve(conn *nats.Conn, handler Handler, gate Gate, board *activity.Board, logger *slog.Logger, timing timing) (*Server, error) {
 	s := &Server{
 		link:    link{conn: conn, timing: timing, peer: "the client", lost: fault.Cancelled},
-		handler: handler, gate: gate, logger: logger, slots: make(chan struct{}, maxRequests),
+		handler: handler, gate: gate, board: board, logger: logger, slots: make(chan struct{}, maxRequests),
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	for subject, answer := range map[string]func([]byte, *reply) error{
@@ -50,13 +52,21 @@ func serve(conn *nats.Conn, handler Handler, gate Gate, logger *slog.Logger, tim
 	} {
 		answer := gate.guard(subject, answer)
 		for _, pattern := range []string{subject, subjects.FromEach(subject)} {
-			subscription, err := conn.QueueSubscribe(pattern, subjects.QueueGroup, func(msg *nats.Msg) { s.accept(msg, answer) })
+			subscription, err := conn.QueueSubscribe(pattern, subjects.QueueGroup, func(msg *nats.Msg) { s.accept(subject, msg, answer) })
 			if err != nil {
 				s.Close()
 				return nil, connectionError(err)
 			}
 			s.subscriptions = append(s.subscriptions, subscription)
 		}
+	}
+	for _, subject := range subjects.Discovery() {
+		subscription, err := conn.Subscribe(subject, s.discover)
+		if err != nil {
+			s.Close()
+			return nil, connectionError(err)
+		}
+		s.subscriptions = append(s.subscriptions, subscription)
 	}
 	if err := conn.Flush(); err != nil {
 		s.Close()
@@ -78,13 +88,14 @@ func (s *Server) Close() {
 	_ = s.conn.FlushTimeout(s.timing.cancelGrace)
 }
 
-func (s *Server) accept(msg *nats.Msg, answer func([]byte, *reply) error) {
+func (s *Server) accept(subject string, msg *nats.Msg, answer func([]byte, *reply) error) {
 	// A frame arrives here only if a client named a request subject as its reply subject.
 	if !subjects.SafeReply(msg.Reply) || kindOf(msg) != "" {
 		return
 	}
 	caller, err := s.gate.identify(msg)
 	r := newReply(access.With(s.ctx, caller), s.link, msg.Reply)
+	s.track(subject, r)
 	if err == nil {
 		err = s.start(msg.Data, r, answer)
 	}
@@ -124,6 +135,7 @@ func (s *Server) start(body []byte, r *reply, answer func([]byte, *reply) error)
 
 func (s *Server) conclude(r *reply, err error) {
 	defer r.close()
+	r.untrack(Stats{}, r.reason(err))
 	if err == nil {
 		return
 	}
@@ -138,6 +150,7 @@ func (s *Server) query(body []byte, r *reply) error {
 		r.encoding = encoding
 		return err
 	}
+	activity.From(r.ctx).Describe(query.SQL)
 	return r.run(encoding, stream, func() (Stats, error) { return s.handler.Query(r.ctx, query, r) })
 }
 

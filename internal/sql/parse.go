@@ -72,8 +72,12 @@ func ownStatement(tokens []token) Statement {
 		return &ShowGrants{names[0]}
 	case tokens[0].is("grant"), tokens[0].is("revoke"):
 		return grant(tokens)
+	case matches("show queries"):
+		return &ShowQueries{}
+	case tokens[0].is("cancel"):
+		return cancelQuery(tokens)
 	case tokens[0].is("show"):
-		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES, SHOW INDEXES, SHOW GRANTS and SHOW STATISTICS FOR table are supported")
+		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES, SHOW QUERIES, SHOW INDEXES, SHOW GRANTS and SHOW STATISTICS FOR table are supported")
 	case tokens[0].is("analyze"), tokens[0].is("describe"):
 		tokens[0].Fail(fault.Syntax, "%s takes the name of one table", strings.ToUpper(tokens[0].text))
 	}

@@ -3,6 +3,7 @@ package statement
 import (
 	"context"
 
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/store"
@@ -46,6 +47,7 @@ type Outcome struct {
 
 // Perform does one node's part of a job, which it does not change. It sets env.Storage.
 func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (*Outcome, error) {
+	activity.From(ctx).Enter(activity.Running)
 	access := store.Access{Shards: make([]bool, len(env.Owners)), NoPruning: job.NoPruning, Target: job.Target}
 	for shard, owner := range env.Owners {
 		access.Shards[shard] = owner == env.Self

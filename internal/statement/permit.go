@@ -57,7 +57,7 @@ func (a *attempt) permit(ctx context.Context, statement sql.Statement) error {
 	switch s := statement.(type) {
 	case *sql.Query, *sql.Describe, *sql.ShowTables, *sql.ShowStatistics, *sql.ShowIndexes:
 		return nil
-	case *sql.Grant, *sql.ShowGrants, *sql.DropIndex, *sql.RefreshIndex: // these check for themselves
+	case *sql.Grant, *sql.ShowGrants, *sql.DropIndex, *sql.RefreshIndex, *sql.ShowQueries, *sql.CancelQuery: // these check for themselves
 		return nil
 	case *sql.Explain:
 		return a.permit(ctx, s.Statement)

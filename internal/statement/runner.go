@@ -10,6 +10,7 @@ import (
 
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/access"
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -28,6 +29,8 @@ type Runner struct {
 	catalog *catalog.Catalog
 	blocks  *store.Store
 	cluster Cluster
+	// Queries must be set before SHOW QUERIES or CANCEL QUERY is run.
+	Queries Queries
 }
 
 // NewRunner returns the runner of one node.
@@ -66,6 +69,7 @@ func (r *Runner) Query(ctx context.Context, query *protocol.Query, sink protocol
 func (r *Runner) repeat(ctx context.Context, request *protocol.Query, out *result, try func(*attempt) error) (protocol.Stats, error) {
 	for round := 1; ; round++ {
 		a := &attempt{Runner: r, request: request, result: out, pinned: map[string]*catalog.Table{}}
+		activity.From(ctx).Enter(activity.Planning)
 		err := try(a)
 		if !failedWith(err, fault.Conflict) || out.rows > 0 || round == maxAttempts {
 			return a.stats, err
@@ -80,7 +84,7 @@ func (r *Runner) repeat(ctx context.Context, request *protocol.Query, out *resul
 
 func hasResult(statement sql.Statement) bool {
 	switch statement.(type) {
-	case *sql.Query, *sql.Explain, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
+	case *sql.Query, *sql.Explain, *sql.ShowQueries, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
 		return true
 	default:
 		return false
@@ -112,6 +116,10 @@ func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
 		err = a.showGrants(ctx, s.User)
 	case *sql.Explain:
 		err = a.explain(ctx, s)
+	case *sql.ShowQueries:
+		err = a.showQueries(ctx)
+	case *sql.CancelQuery:
+		err = a.cancelQuery(ctx, s)
 	case *sql.ShowTables:
 		err = a.showTables(ctx)
 	case *sql.ShowIndexes:
@@ -163,7 +171,9 @@ func command(statement sql.Statement) string {
 		return "DROP INDEX"
 	case *sql.RefreshIndex:
 		return "REFRESH INDEX"
-	case *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
+	case *sql.CancelQuery:
+		return "CANCEL QUERY"
+	case *sql.ShowQueries, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
 		return "SHOW"
 	default:
 		return "ALTER TABLE"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/expr"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
@@ -135,6 +136,7 @@ func (a *attempt) execute(ctx context.Context, w *work) error {
 	}
 	err := a.dispatch(ctx, w)
 	if err == nil && !idle(w.change) {
+		activity.From(ctx).Enter(activity.Committing)
 		err = a.catalog.Commit(ctx, w.change)
 	}
 	if err != nil {
@@ -183,6 +185,7 @@ func (a *attempt) dispatch(ctx context.Context, w *work) error {
 	if c := w.change; c != nil {
 		w.Target = &store.Target{Write: c.Write.ID, Name: c.Name, Schema: c.Schema, Base: draft(c).Revision}
 	}
+	activity.From(ctx).Enter(activity.Waiting)
 	outcomes, exchanged, err := a.cluster.Run(ctx, &w.Job, w.Ends)
 	if err != nil {
 		return err
