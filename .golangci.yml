@@ -84,7 +84,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/{actors,catalog,joinstate,ring,subjects}/**"
-            - "${base-path}/internal/{bus,protocol,statement,store,plan,exec,sql,expr,scalar,block,vector,fault}/**"
+            - "${base-path}/internal/{bus,protocol,replica,statement,store,plan,exec,sql,expr,scalar,block,vector,fault}/**"
           deny:
             - pkg: github.com/joinbus/joinbus/internal/node
             - pkg: github.com/joinbus/joinbus/internal/ingest
@@ -100,6 +100,7 @@ linters:
           deny:
             - pkg: github.com/joinbus/joinbus/internal/bus
             - pkg: github.com/joinbus/joinbus/internal/protocol
+            - pkg: github.com/joinbus/joinbus/internal/replica
             - pkg: github.com/joinbus/joinbus/internal/statement
             - pkg: github.com/joinbus/joinbus/internal/store
         below-plan:

@@ -35,6 +35,11 @@ type Config struct {
 	Memory int64
 	// Shards is the number of shards, fixed when DataDir is first used. The default is 64.
 	Shards int
+	// Replicas is how many nodes hold each shard, if there are that many. The cluster
+	// remembers it, and a start with another number changes it. The default is 2.
+	Replicas int
+	// ReplaceAfter is how long a node may be down before its shards are copied to the others. The default is one minute.
+	ReplaceAfter time.Duration
 	// BlockRows is the most rows in a stored block; the default is 65,536.
 	BlockRows int
 	// FalsePositiveRate is the rate that Bloom filters aim for, unless a query sets its own. The default is 0.01.

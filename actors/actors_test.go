@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,7 +72,7 @@ func perform(ctx context.Context, name string, job *statement.Job, env exec.Env)
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	own := len(slices.DeleteFunc(env.Owners, func(owner int) bool { return owner != env.Self }))
+	own := len(slices.DeleteFunc(slices.Clone(env.Owners), func(owner int) bool { return owner != env.Self }))
 	outcome := &statement.Outcome{Report: exec.Report{BlocksRead: int64(own), RowsRead: int64(env.Self)}}
 	for i := 1; i < env.Nodes; i++ {
 		if err := env.Exchange.Finish(ctx, 0, (env.Self+i)%env.Nodes, make([]byte, own)); err != nil {
@@ -88,6 +87,17 @@ func perform(ctx context.Context, name string, job *statement.Job, env exec.Env)
 		outcome.Report.BlocksRead += int64(len(payload))
 	}
 	return outcome, nil
+}
+
+// fixed is a placement that never changes.
+type fixed struct{ crew ring.Crew }
+
+func (f fixed) Reading() ring.Crew                         { return f.crew }
+func (f fixed) Writing(context.Context) (ring.Crew, error) { return f.crew, nil }
+func (fixed) Probe(context.Context)                        {}
+
+func (fixed) Watch(context.Context, []string, func(error)) func() bool {
+	return func() bool { return true }
 }
 
 type files struct{ removed chan []string }
@@ -113,7 +123,7 @@ func start(t *testing.T, names []string, adjust func(*Config)) (nodes []*Node) {
 	}
 	for i, name := range names {
 		config := Config{
-			Name: name, Ring: ring.New(names, 16, 1), Up: func(string) bool { return true },
+			Name: name, Placement: fixed{ring.New(names, 16, 1).Reading(name, names)},
 			Budget: joinstate.NewBudget(1 << 30), Files: files{}, Running: 8, Waiting: 100, Timeout: time.Minute, Logger: logger,
 			Perform: func(ctx context.Context, job *statement.Job, env exec.Env) (*statement.Outcome, error) {
 				return perform(ctx, name, job, env)
@@ -236,15 +246,9 @@ func TestAdmission(t *testing.T) {
 	check(t, second.Wait())
 }
 
-func TestTimeoutAndDownNodes(t *testing.T) {
-	var down atomic.Bool
-	nodes := start(t, []string{"a"}, func(c *Config) {
-		c.Timeout, c.Up = time.Millisecond, func(string) bool { return !down.Load() }
-	})
+func TestTimeout(t *testing.T) {
+	nodes := start(t, []string{"a"}, func(c *Config) { c.Timeout = time.Millisecond })
 	wantError(t, run(t.Context(), nodes[0], "wait on a"), fault.Timeout, "1ms")
-	down.Store(true)
-	nodes[0].config.Timeout = time.Minute
-	wantError(t, run(t.Context(), nodes[0], ""), fault.Unavailable, "a is down, and no other node holds its 16 shards")
 	awaitContexts(t, nodes, 0)
 }
 

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -61,9 +62,8 @@ func (j *joinContext) accept() error {
 	if err := receive(j.tree, bus.InviteStep, 0, &j.invitation); err != nil {
 		return err
 	}
-	config := &j.tree.node.config
-	if j.invitation.Epoch != config.Ring.Epoch {
-		return fault.New(fault.Unavailable, "%s is on ring epoch %d, and the query on %d", config.Name, config.Ring.Epoch, j.invitation.Epoch)
+	if name := j.tree.node.config.Name; !j.invitation.Valid(name) {
+		return fault.New(fault.Corrupt, "%s was invited to a query in which it has no place", name)
 	}
 	j.tree.session.SetNodes(j.invitation.Nodes)
 	return nil
@@ -83,7 +83,7 @@ func (j *joinContext) begin(ctx actor.Context) {
 func (j *joinContext) perform() (err error) {
 	t, config, nodes := j.tree, &j.tree.node.config, j.invitation.Nodes
 	env := exec.Env{
-		Self: slices.Index(nodes, config.Name), Nodes: len(nodes), Owners: config.Ring.Owners(nodes),
+		Self: slices.Index(nodes, config.Name), Nodes: len(nodes), Owners: j.invitation.Owners, Copies: j.invitation.Copies,
 		Workers: config.Workers, BlockRows: config.BlockRows, Memory: config.Budget.Open(),
 		Inbound: j.ends.Inbound,
 	}
@@ -112,7 +112,15 @@ func (j *joinContext) perform() (err error) {
 // emit keeps a client that has stopped reading from holding a failed query, with its memory and its place.
 func (j *joinContext) emit(batch *vector.Batch) error {
 	ctx := j.tree.ctx
-	defer context.AfterFunc(ctx, func() { protocol.Interrupt(ctx, context.Cause(ctx)) })()
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-returned: // so the statement may still start over
+		case <-time.After(time.Second):
+			protocol.Interrupt(ctx, context.Cause(ctx))
+		}
+	})()
 	return j.ends.Emit(batch)
 }
 

@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -12,13 +11,13 @@ import (
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/statement"
+	"github.com/joinbus/joinbus/ring"
 )
 
 // invitation is what a coordinator sends every other node on bus.InviteStep.
 type invitation struct {
-	Epoch uint64         `msgpack:"e"` // of the ring that the query uses
-	Nodes []string       `msgpack:"n"` // the coordinator first
-	Job   *statement.Job `msgpack:"j"`
+	ring.Crew `msgpack:",inline"`
+	Job       *statement.Job `msgpack:"j"`
 }
 
 // report is a node's answer, on bus.ReportStep.
@@ -44,34 +43,37 @@ func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends)
 		return nil, statement.Traffic{}, err
 	}
 	defer n.admission.leave()
-	nodes, err := n.participants()
+	crew, err := n.enlist(t.ctx, job, ends)
 	if err != nil {
 		return nil, statement.Traffic{}, err
 	}
+	nodes := crew.Nodes
 	if len(nodes) > 1 {
 		t.join(n.config.Exchange.Start(nuid.Next(), nodes))
+		defer n.config.Placement.Watch(t.ctx, nodes, t.fail)()
 	}
 	c := &coordinator{
-		local:   &joinContext{tree: t, ends: ends, invitation: invitation{Epoch: n.config.Ring.Epoch, Nodes: nodes, Job: job}},
+		local:   &joinContext{tree: t, ends: ends, invitation: invitation{Crew: crew, Job: job}},
 		reports: make([]report, len(nodes)),
 	}
 	if err := t.run(c); err != nil {
+		if fault.From(err).Code == fault.Unavailable {
+			n.config.Placement.Probe(ctx) // for the next attempt
+		}
 		return nil, statement.Traffic{}, err
 	}
 	outcomes, traffic := c.total()
 	return outcomes, statement.Traffic(traffic), nil
 }
 
-// participants lists the ring's nodes from this one on.
-func (n *Node) participants() ([]string, error) {
-	nodes := n.config.Ring.Nodes
-	for _, node := range nodes {
-		if !n.config.Up(node) {
-			return nil, fault.New(fault.Unavailable, "%s is down, and no other node holds its %d shards", node, n.config.Ring.Loads()[node])
-		}
+func (n *Node) enlist(ctx context.Context, job *statement.Job, ends statement.Ends) (ring.Crew, error) {
+	if ends.Inbound != nil { // a load cannot start over, so it must not count on a node that has just died
+		n.config.Placement.Probe(ctx)
 	}
-	self := slices.Index(nodes, n.config.Name)
-	return slices.Concat(nodes[self:], nodes[:self]), nil
+	if job.Target != nil && !job.Remeasure {
+		return n.config.Placement.Writing(ctx)
+	}
+	return n.config.Placement.Reading(), nil
 }
 
 // coordinator starts every node's part of a query, and stops when all have ended.

@@ -28,11 +28,18 @@ import (
 	"github.com/joinbus/joinbus/ring"
 )
 
+// Placement is the part of a replica.Steward that chooses the nodes of a job, and watches over them.
+type Placement interface {
+	Reading() ring.Crew
+	Writing(ctx context.Context) (ring.Crew, error)
+	Probe(ctx context.Context)
+	Watch(ctx context.Context, nodes []string, fail func(error)) (stop func() bool)
+}
+
 // Config is what a node's actors work with.
 type Config struct {
-	Name string
-	Ring ring.Assignment
-	Up   func(node string) bool
+	Name      string
+	Placement Placement
 	// Exchange is nil if the ring has one node. Its sessions go to Node.Invited.
 	Exchange *bus.Exchange
 	Budget   *joinstate.Budget
@@ -87,7 +94,8 @@ func Start(config Config) *Node {
 
 // Size implements statement.Cluster.
 func (n *Node) Size() (nodes, shards int) {
-	return len(n.config.Ring.Nodes), len(n.config.Ring.Replicas)
+	crew := n.config.Placement.Reading()
+	return len(crew.Nodes), len(crew.Owners)
 }
 
 // Live counts the join contexts, and all the actors that belong to queries.
@@ -127,9 +135,8 @@ type nodeActor struct {
 func (a *nodeActor) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
-		config := &a.node.config
-		for shard, holders := range config.Ring.Replicas {
-			if holders[0] == config.Name {
+		for shard, owner := range a.node.config.Placement.Reading().Owners {
+			if owner == 0 {
 				a.shard(ctx, shard)
 			}
 		}

@@ -21,7 +21,7 @@ type garbage struct {
 	blocks []string
 }
 
-// shardActor is the only remover of its shard's committed files. Scans read them
+// shardActor removes its shard's files once no table has them. Scans read them
 // without asking, so no query waits on its mailbox.
 type shardActor struct{ node *Node }
 

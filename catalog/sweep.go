@@ -43,7 +43,9 @@ func (w *sweeper) reach(ctx context.Context, s *Snapshot) (map[string]outline, e
 				o.pages = append(o.pages, m.Pages[i].Name)
 			}
 			for i := range m.Blocks {
-				o.blocks = append(o.blocks, m.Blocks[i].ID)
+				if m.Blocks[i].Source == nil {
+					o.blocks = append(o.blocks, m.Blocks[i].ID)
+				}
 			}
 		}
 		reached[name] = o
@@ -71,7 +73,7 @@ func (w *sweeper) reach(ctx context.Context, s *Snapshot) (map[string]outline, e
 	return reached, nil
 }
 
-// Blocks returns the blocks of every table.
+// Blocks returns the blocks that the nodes store, of every table and index.
 func (s *Snapshot) Blocks(ctx context.Context) (map[BlockID]bool, error) {
 	w := &s.catalog.sweeper
 	w.mu.Lock()

@@ -9,12 +9,13 @@ const (
 	Load     = "joinbus.load"
 	Status   = "joinbus.status"
 	Register = "joinbus.register"
+	Drain    = "joinbus.drain"
 	Backup   = "joinbus.backup"
 	Restore  = "joinbus.restore"
 )
 
 // Public lists the only subjects that lead from the clients' account to the engine.
-func Public() []string { return []string{Query, Load, Status, Register, Backup, Restore} }
+func Public() []string { return []string{Query, Load, Status, Register, Drain, Backup, Restore} }
 
 // QueueGroup is shared by the nodes, so that one of them takes each request.
 const QueueGroup = "joinbus"

@@ -30,7 +30,7 @@ func TestExistenceAmongManyPairs(t *testing.T) {
 
 // TestExistenceInLongRuns has matches scattered through long chains and runs, so that leaps must stop at the rows between.
 func TestExistenceInLongRuns(t *testing.T) {
-	cluster, duck := shared(t, shape{2, 8, 300}), oracle(t)
+	cluster, duck := shared(t, shape{2, 8, 300, 2}), oracle(t)
 	for table, rows := range map[string]string{"few": "900", "many": "5000"} {
 		check(t, cluster.Mirror(t.Context(), duck, table, "SELECT n, n % 3 AS k, n * 7919 % 1009 AS v FROM range("+rows+") r(n)"))
 	}

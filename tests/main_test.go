@@ -18,7 +18,7 @@ import (
 )
 
 // shape is a kind of cluster. Zero stands for the default.
-type shape struct{ nodes, shards, blockRows int }
+type shape struct{ nodes, shards, blockRows, replicas int }
 
 func (s shape) String() string {
 	return fmt.Sprintf("nodes=%d,shards=%d,block=%d", s.nodes, s.shards, s.blockRows)
@@ -28,9 +28,9 @@ func (s shape) tiny() bool { return s.blockRows == 2 }
 
 var (
 	oneNode    = shape{nodes: 1}
-	threeNodes = shape{nodes: 3}
+	threeNodes = shape{nodes: 3, replicas: 1} // bytes_exchanged is measured with one copy
 	// Tiny blocks come with few shards, so that a small table has several blocks in a shard.
-	shapes = []shape{oneNode, threeNodes, {1, 2, 2}, {3, 5, 2}, {2, 8, 300}}
+	shapes = []shape{oneNode, threeNodes, {1, 2, 2, 1}, {3, 5, 2, 2}, {2, 8, 300, 2}}
 )
 
 // running holds one cluster of each shape for all the tests, since starting one takes seconds.
@@ -53,7 +53,7 @@ func shared(t *testing.T, s shape) *engine.Joinbus {
 	t.Helper()
 	kept, ok := running.Load(s)
 	if !ok {
-		kept = must(engine.StartJoinbus(t.Context(), node.Config{Nodes: s.nodes, Shards: s.shards, BlockRows: s.blockRows}))(t)
+		kept = must(engine.StartJoinbus(t.Context(), node.Config{Nodes: s.nodes, Shards: s.shards, BlockRows: s.blockRows, Replicas: s.replicas}))(t)
 		running.Store(s, kept)
 	}
 	cluster := kept.(*engine.Joinbus)

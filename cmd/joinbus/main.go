@@ -57,7 +57,7 @@ JOINBUS_FALSE_POSITIVE_RATE.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newDemo(), newServe(), newLoad(), newSQL(signals), newStatus(), newRegister(), newBackup(), newRestore())
+	root.AddCommand(newDemo(), newServe(), newLoad(), newSQL(signals), newStatus(), newDrain(), newRegister(), newBackup(), newRestore())
 	return root
 }
 

@@ -214,7 +214,7 @@ func TestMisuse(t *testing.T) {
 	for want, args := range map[string][]string{
 		"needs --data":       {"serve"},
 		"need --nats":        {"serve", "--data", "data", "--listen", "127.0.0.1:0", "--token", "t"},
-		"one copy":           {"serve", "--replicas", "2"},
+		"replicas must be":   {"serve", "--data", "unused", "--replicas", "33"},
 		"512MiB":             {"serve", "--memory", "lots"},
 		"choose one of":      onServer("load", "t", "a.csv", "--append", "--replace"),
 		"load TABLE FILE":    onServer("load", "t"),

@@ -17,7 +17,6 @@ func newServe() *cobra.Command {
 		config      joinbus.Config
 		credentials connection
 		logging     = logFlags{level: "info", format: "text"}
-		replicas    int
 	)
 	cmd := &cobra.Command{
 		Use:   "serve --data DIR",
@@ -33,9 +32,6 @@ With --nats, the credential and TLS flags are the nodes' own.`,
   joinbus serve --data ./data --nats nats://nats.internal:4222 --creds node.creds`,
 		Args: expectArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if replicas > 1 {
-				return fmt.Errorf("--replicas is %d, but this release keeps one copy of each shard; use --replicas 1", replicas)
-			}
 			config.Logger = logging.logger(cmd.ErrOrStderr())
 			if err := applyCredentials(&config, credentials); err != nil {
 				return err
@@ -50,7 +46,8 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 	countFlag(cmd, &config.Nodes, "nodes", "nodes to run in this process (default: as before in this directory, or 1)")
 	sizeFlag(cmd, &config.Memory, "memory", "memory for each node's queries (default: a share of the machine's)")
 	countFlag(cmd, &config.Shards, "shards", "shards, fixed when the directory is first used (default 64)")
-	countFlag(cmd, &replicas, "replicas", "copies of each shard; only 1 is possible")
+	countFlag(cmd, &config.Replicas, "replicas", "copies of each shard, on distinct nodes (default: as before in this cluster, or 2)")
+	flags.DurationVar(&config.ReplaceAfter, "replace-after", 0, "how long a node may be down before its shards are copied to the others (default 1m)")
 	rateFlag(cmd, &config.FalsePositiveRate, "what Bloom filters aim for, unless a query says (default 0.01)")
 	flags.DurationVar(&config.QueryTimeout, "query-timeout", 0, "the longest that a query may take (default 1h)")
 	flags.StringVar(&config.ExternalRoot, "external-root", "", "the `DIR` under which Parquet files may be registered (default: none may)")

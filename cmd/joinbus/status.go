@@ -41,15 +41,15 @@ func newStatus() *cobra.Command {
 }
 
 func describe(status *joinbus.Status) string {
-	nodes := [][]string{{"node", "state", "shards"}}
+	nodes := [][]string{{"node", "state", "shards", "blocks"}}
 	for _, node := range status.Nodes {
-		state := "down"
-		if node.Up {
-			state = "up"
-		}
-		nodes = append(nodes, []string{node.Name, state, strconv.Itoa(node.Shards)})
+		nodes = append(nodes, []string{node.Name, node.State, strconv.Itoa(node.Shards), strconv.Itoa(node.Blocks)})
 	}
-	text := aligned(nodes) + counted(int64(status.UnderReplicated), "under-replicated shard") + "\n\n"
+	text := aligned(nodes) + counted(int64(status.UnderReplicated), "under-replicated shard")
+	if status.Moving > 0 {
+		text += fmt.Sprintf(", %d moving", status.Moving)
+	}
+	text += "\n\n"
 	if len(status.Tables) == 0 {
 		return text + "no tables\n"
 	}

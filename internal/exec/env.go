@@ -17,9 +17,10 @@ import (
 type Env struct {
 	// Self is this node's number among the Nodes that take part. Node 0 coordinates.
 	Self, Nodes int
-	Owners      []int // for each shard, the node that reads and writes it
-	Workers     int   // goroutines that a pipeline may use
-	BlockRows   int   // the most rows in a block that is written
+	Owners      []int   // for each shard, the node that reads and writes it
+	Copies      [][]int // for each shard, the other nodes that store the blocks written to it; nil if none are
+	Workers     int     // goroutines that a pipeline may use
+	BlockRows   int     // the most rows in a block that is written
 	Exchange    Exchange
 	Storage     Storage
 	Memory      *joinstate.Account

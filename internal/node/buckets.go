@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,7 @@ func (c *Cluster) readRing(ctx context.Context, js jetstream.JetStream) (members
 		return membership.Record{}, err
 	}
 	if c.dir.fresh() {
-		return membership.Found(ctx, bucket, c.dir.Cluster, ring.New(c.names(), c.dir.Shards, 1))
+		return membership.Found(ctx, bucket, c.dir.Cluster, ring.New(c.names(), c.dir.Shards, cmp.Or(c.config.Replicas, defaultReplicas)))
 	}
 	return membership.Load(ctx, bucket)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/ring"
 )
 
 // Config mirrors joinbus.Config, which documents it.
@@ -23,6 +24,8 @@ type Config struct {
 	Nodes             int
 	Memory            int64
 	Shards            int
+	Replicas          int
+	ReplaceAfter      time.Duration
 	BlockRows         int
 	FalsePositiveRate float64
 	QueryTimeout      time.Duration
@@ -36,9 +39,10 @@ type Config struct {
 }
 
 const (
-	maxNodes         = 32
+	maxNodes         = ring.MaxNodes
 	maxShards        = 1024
 	defaultShards    = 64
+	defaultReplicas  = 2
 	defaultBlockRows = 1 << 16
 	// A node coordinates this many queries at once, and queues this many more.
 	runningQueries, waitingQueries = 32, 512
@@ -49,6 +53,7 @@ const (
 // withDefaults fills in the settings left out. The data directory has the last word on nodes and shards.
 func (c Config) withDefaults(dir manifest) (Config, error) {
 	c.Nodes, c.Shards = dir.Nodes, dir.Shards
+	c.ReplaceAfter = cmp.Or(c.ReplaceAfter, time.Minute)
 	c.BlockRows = cmp.Or(c.BlockRows, defaultBlockRows)
 	c.FalsePositiveRate = cmp.Or(c.FalsePositiveRate, 0.01)
 	c.QueryTimeout = cmp.Or(c.QueryTimeout, time.Hour)
@@ -71,6 +76,10 @@ func (c Config) check() error {
 		return fault.New(fault.Invalid, "the number of nodes must be from 1 to %d, not %d", maxNodes, c.Nodes)
 	case c.Shards < 0 || c.Shards > maxShards:
 		return fault.New(fault.Invalid, "the number of shards must be from 1 to %d, not %d", maxShards, c.Shards)
+	case c.Replicas < 0 || c.Replicas > maxNodes:
+		return fault.New(fault.Invalid, "the number of replicas must be from 1 to %d, not %d", maxNodes, c.Replicas)
+	case c.ReplaceAfter < 0:
+		return fault.New(fault.Invalid, "the time after which a node is replaced must be positive, not %v", c.ReplaceAfter)
 	case c.BlockRows < 0 || c.BlockRows > block.MaxRows:
 		return fault.New(fault.Invalid, "the rows in a block must be from 1 to %d, not %d", block.MaxRows, c.BlockRows)
 	case !(c.FalsePositiveRate >= 0 && c.FalsePositiveRate < 1):

@@ -9,7 +9,7 @@ import (
 // keepIndexes has the first node that is up refresh the indexes and merge small blocks in the background.
 func (n *node) keepIndexes() {
 	leads := func() bool {
-		nodes := n.cluster.ring.Nodes
+		nodes := n.replicas.Ring().Nodes
 		first := slices.IndexFunc(nodes, n.member.Up)
 		return first >= 0 && nodes[first] == n.name
 	}

@@ -56,7 +56,7 @@ func (n *node) unready() string {
 // openRoster lets SHOW QUERIES and CANCEL QUERY reach every node.
 func (n *node) openRoster() (err error) {
 	n.runner.Queries, err = monitor.NewRoster(n.control, n.board, func() []string {
-		return slices.DeleteFunc(slices.Clone(n.cluster.ring.Nodes), func(name string) bool { return name != n.name && !n.member.Up(name) })
+		return slices.DeleteFunc(slices.Clone(n.replicas.Ring().Nodes), func(name string) bool { return name != n.name && !n.member.Up(name) })
 	})
 	return err
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
+	"github.com/joinbus/joinbus/internal/replica"
 	"github.com/joinbus/joinbus/internal/statement"
 	"github.com/joinbus/joinbus/internal/store"
 	"github.com/joinbus/joinbus/joinstate"
@@ -46,6 +47,7 @@ type node struct {
 	exchange      *bus.Exchange // stays nil in a cluster of one
 	catalog       *catalog.Catalog
 	blocks        *store.Store
+	replicas      *replica.Steward
 	actors        *actors.Node
 	runner        *statement.Runner
 	server        *protocol.Server
@@ -67,20 +69,23 @@ func (n *node) join(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, starting := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return election.Await(ctx, func(ctx context.Context) error { return n.joinRing(ctx, js) })
+		return election.Await(starting, func(ctx context.Context) error { return n.joinRing(ctx, js) })
 	})
-	group.Go(func() error { return n.openTables(ctx, js) })
+	group.Go(func() error { return n.openTables(starting, js) })
 	if n.cluster.config.Nodes > 1 {
-		group.Go(func() error { return n.openExchange(ctx) })
+		group.Go(func() error { return n.openExchange(starting) })
 	}
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("start %s: %w", n.name, err)
 	}
+	if err := n.openReplicas(ctx, js); err != nil {
+		return fmt.Errorf("start %s: %w", n.name, err)
+	}
 	config := &n.cluster.config
 	n.actors = actors.Start(actors.Config{
-		Name: n.name, Ring: n.cluster.ring, Up: n.member.Up, Exchange: n.exchange,
+		Name: n.name, Placement: n.replicas, Exchange: n.exchange,
 		Budget: n.budget, Files: n.blocks, Perform: n.perform,
 		Workers: runtime.GOMAXPROCS(0), BlockRows: config.BlockRows,
 		Running: runningQueries, Waiting: waitingQueries, Timeout: config.QueryTimeout,
@@ -91,7 +96,10 @@ func (n *node) join(ctx context.Context) (err error) {
 	if n.exchange == nil {
 		return nil
 	}
-	return n.exchange.Listen(n.actors.Invited)
+	if err := n.exchange.Listen(n.actors.Invited); err != nil {
+		return err
+	}
+	return n.replicas.Listen()
 }
 
 func (n *node) joinRing(ctx context.Context, js jetstream.JetStream) error {
@@ -150,6 +158,9 @@ func (n *node) serve(ctx context.Context) (err error) {
 			return fmt.Errorf("reach %s from %s: %w", peer, n.name, err)
 		}
 	}
+	if err := n.replicas.Serve(ctx); err != nil {
+		return fmt.Errorf("put %s on the ring: %w", n.name, err)
+	}
 	if err := n.openRoster(); err != nil {
 		return err
 	}
@@ -180,6 +191,9 @@ func (n *node) usage(ctx context.Context) (usage Usage, err error) {
 // halt fails the node's queries while it can still tell their clients why.
 func (n *node) halt() {
 	n.halted.Store(true)
+	if n.replicas != nil { // first, so that a query which starts over leaves this node out
+		n.replicas.Close()
+	}
 	if n.actors != nil {
 		n.actors.Halt()
 	}
@@ -225,28 +239,4 @@ type handler struct {
 func (h handler) Query(ctx context.Context, query *protocol.Query, sink protocol.Sink) (protocol.Stats, error) {
 	query.FalsePositiveRate = cmp.Or(query.FalsePositiveRate, h.node.cluster.config.FalsePositiveRate)
 	return h.Runner.Query(ctx, query, sink)
-}
-
-func (h handler) Status(ctx context.Context) (*protocol.Status, error) {
-	tables, err := h.Tables(ctx)
-	if err != nil {
-		return nil, err
-	}
-	status := h.node.ringStatus()
-	status.Tables = tables
-	return &status, nil
-}
-
-// ringStatus needs no catalog, so it also serves while NATS has no quorum.
-func (n *node) ringStatus() (status protocol.Status) {
-	assignment := n.cluster.ring
-	loads := assignment.Loads()
-	for _, name := range assignment.Nodes {
-		up := n.member.Up(name)
-		status.Nodes = append(status.Nodes, protocol.NodeStatus{Name: name, Shards: loads[name], Up: up})
-		if !up {
-			status.UnderReplicated += loads[name]
-		}
-	}
-	return status
 }

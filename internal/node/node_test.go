@@ -170,6 +170,8 @@ func TestBadSettings(t *testing.T) {
 	for text, config := range map[string]Config{
 		"nodes":          {Nodes: maxNodes + 1},
 		"shards":         {Shards: -1},
+		"replicas":       {Replicas: -1},
+		"is replaced":    {ReplaceAfter: -1},
 		"block":          {BlockRows: -1},
 		"false-positive": {FalsePositiveRate: 1},
 		"memory":         {Memory: -1},
@@ -223,6 +225,21 @@ func TestFaults(t *testing.T) {
 			return 1
 		}}
 	}
+	for _, chosen := range []func(Message) bool{
+		func(m Message) bool { return m.Step == bus.InviteStep },
+		func(m Message) bool { return m.Bytes > 1000 && m.Step >= 0 },
+		func(m Message) bool { return m.Step == bus.ReportStep },
+	} {
+		c.SetHooks(loseOne(chosen))
+		checkJoin(t, c, 0) // by starting over
+		awaitIdle(t, c)
+	}
+	loseRows := func(m Message) int {
+		if m.Data && m.Step >= 0 && m.From == "node-1" && m.To == "node-2" {
+			return 0
+		}
+		return 1
+	}
 	for _, f := range []struct {
 		hooks Hooks
 		code  fault.Code
@@ -230,9 +247,7 @@ func TestFaults(t *testing.T) {
 	}{
 		{Hooks{Actor: explode}, fault.Internal, "node-2: boom"},
 		{Hooks{Worker: explode}, fault.Internal, "node-2: boom"},
-		{loseOne(func(m Message) bool { return m.Step == bus.InviteStep }), fault.Unavailable, "was lost"},
-		{loseOne(func(m Message) bool { return m.Bytes > 1000 && m.Step >= 0 }), fault.Unavailable, "was lost"},
-		{loseOne(func(m Message) bool { return m.Step == bus.ReportStep }), fault.Unavailable, "was lost"},
+		{Hooks{Deliver: loseRows}, fault.Unavailable, "was lost"},
 	} {
 		c.SetHooks(f.hooks)
 		_, err := request(c, 0, subjects.Query, join)
@@ -263,14 +278,14 @@ func TestACoordinatorDies(t *testing.T) {
 	check(t, conn.PublishRequest(subjects.Query, nats.NewInbox(), []byte(join)))
 	eventually(t, "the query starts", func() bool { return must(c.Usage(t.Context()))[0].Contexts == 1 })
 	c.Kill(2)
-	_, err := request(c, 0, subjects.Query, join)
-	wantError(t, err, fault.Unavailable, "node-3")
+	killed := time.Now()
+	checkJoin(t, c, 0)
+	t.Log("the first query after the kill took", time.Since(killed))
 	eventually(t, "status shows it", func() bool {
 		a, err := request(c, 1, subjects.Status, "")
 		return err == nil && a.Nodes[0].Up && !a.Nodes[2].Up && a.UnderReplicated == a.Nodes[2].Shards
 	})
-	_, err = request(c, 1, subjects.Query, join)
-	wantError(t, err, fault.Unavailable, "node-3 is down")
+	checkJoin(t, c, 1)
 	awaitIdle(t, c)
 }
 

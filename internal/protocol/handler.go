@@ -23,6 +23,8 @@ type Handler interface {
 	Backup(ctx context.Context, w io.Writer) (Stats, error)
 	// Restore makes the tables of a backup, whose bytes next returns, or changes nothing.
 	Restore(ctx context.Context, replace bool, next func(context.Context) ([]byte, error)) (Stats, error)
+	// Drain moves the shards of a node to the others.
+	Drain(ctx context.Context, drain *Drain) error
 	// Status describes the cluster.
 	Status(ctx context.Context) (*Status, error)
 }
@@ -33,6 +35,12 @@ type Sink interface {
 	Columns(fields []vector.Field) error
 	// Emit keeps nothing of the batch. It blocks while the client is behind.
 	Emit(batch *vector.Batch) error
+}
+
+// Retractor is a Sink that may hold rows for a while before they leave.
+type Retractor interface {
+	// Retract drops every row that was emitted, and returns true, unless some have left.
+	Retract() bool
 }
 
 // Query is a statement whose options have been checked.
@@ -103,6 +111,10 @@ type Status struct {
 	Tables []TableStatus `json:"tables"`
 	// UnderReplicated counts the shards that have fewer live copies than they should.
 	UnderReplicated int `json:"under_replicated"`
+	// Replicas is how many copies a shard should have, and Moving counts the shards that are being copied.
+	Replicas int    `json:"replicas"`
+	Moving   int    `json:"moving"`
+	Epoch    uint64 `json:"epoch"` // of the ring
 }
 
 // NodeStatus describes one member of the ring.
@@ -110,6 +122,9 @@ type NodeStatus struct {
 	Name   string `json:"name"`
 	Shards int    `json:"shards"`
 	Up     bool   `json:"up"`
+	// State is up, down, dead (down for so long that others take its shards), draining or drained.
+	State  string `json:"state"`
+	Blocks int    `json:"blocks"` // that it stores, if it is up
 }
 
 // TableStatus describes one table.

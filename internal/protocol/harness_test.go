@@ -230,6 +230,8 @@ func (e *fakeEngine) committed() map[int64]string {
 	return e.loaded
 }
 
+func (*fakeEngine) Drain(context.Context, *Drain) error { return nil }
+
 func (e *fakeEngine) Register(_ context.Context, r *Registration) (Stats, error) {
 	return Stats{Command: fmt.Sprint(*r)}, nil
 }

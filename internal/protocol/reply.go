@@ -24,6 +24,7 @@ type reply struct {
 	body      []byte
 	headBytes int
 	rows      int   // in body
+	delivered bool  // some rows have been sent
 	broken    error // set once rows are missing, after which only an error can follow
 }
 
@@ -108,9 +109,21 @@ func (r *reply) add(batch *vector.Batch) error {
 	return nil
 }
 
+// Retract implements Retractor.
+func (r *reply) Retract() bool {
+	r.Lock()
+	defer r.Unlock()
+	if r.delivered || r.broken != nil {
+		return false
+	}
+	r.body, r.rows = r.body[:r.headBytes], 0
+	return true
+}
+
 // flush sends the rows so far, which for a heartbeat may be none.
 func (r *reply) flush() error {
 	lossy := r.rows > 0
+	r.delivered = r.delivered || lossy
 	err := r.send(r.withProgress(r.frame(rowsFrame, nil)))
 	if err != nil && lossy {
 		r.broken = err

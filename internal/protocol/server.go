@@ -48,7 +48,7 @@ func serve(conn *nats.Conn, handler Handler, gate Gate, board *activity.Board, l
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	for subject, answer := range map[string]func([]byte, *reply) error{
 		subjects.Query: s.query, subjects.Load: s.load, subjects.Register: s.register, subjects.Status: s.status,
-		subjects.Backup: s.backup, subjects.Restore: s.restore,
+		subjects.Backup: s.backup, subjects.Restore: s.restore, subjects.Drain: s.drain,
 	} {
 		answer := gate.guard(subject, answer)
 		for _, pattern := range []string{subject, subjects.FromEach(subject)} {

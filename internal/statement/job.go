@@ -2,6 +2,7 @@ package statement
 
 import (
 	"context"
+	"slices"
 
 	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/exec"
@@ -14,7 +15,7 @@ import (
 type Cluster interface {
 	// Size returns the number of nodes that a job would run on, and of shards.
 	Size() (nodes, shards int)
-	// Run calls Perform on every node, with ends in the coordinator's exec.Env, and
+	// Run calls Perform on live nodes that between them have every shard, with ends in the coordinator's exec.Env, and
 	// returns their outcomes, the coordinator's first. If one fails, it cancels the others.
 	Run(ctx context.Context, job *Job, ends Ends) ([]*Outcome, Traffic, error)
 }
@@ -51,6 +52,7 @@ func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (
 	access := store.Access{Shards: make([]bool, len(env.Owners)), NoPruning: job.NoPruning, Target: job.Target}
 	for shard, owner := range env.Owners {
 		access.Shards[shard] = owner == env.Self
+		access.Stores = access.Stores || env.Copies != nil && (owner == env.Self || slices.Contains(env.Copies[shard], env.Self))
 	}
 	for _, node := range job.Query.Nodes() {
 		switch {
@@ -73,10 +75,18 @@ func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (
 	defer session.Close()
 	env.Storage = session
 	var report *exec.Report
-	if job.Remeasure {
-		report, err = session.Remeasure(ctx, job.Query.Root.Scan.Table, env.Workers)
+	run := func(ctx context.Context) (err error) {
+		if job.Remeasure {
+			report, err = session.Remeasure(ctx, job.Query.Root.Scan.Table, env.Workers)
+		} else {
+			report, err = exec.Run(ctx, job.Query, env)
+		}
+		return err
+	}
+	if job.Target == nil {
+		err = run(ctx)
 	} else {
-		report, err = exec.Run(ctx, job.Query, env)
+		err = session.Replicate(ctx, &env, run)
 	}
 	if err != nil {
 		return nil, err

@@ -32,6 +32,14 @@ func (r *result) emit(batch *vector.Batch) error {
 	return r.sink.Emit(batch)
 }
 
+// retract takes back the rows so far, unless some have left for the client.
+func (r *result) retract() bool {
+	if sink, ok := r.sink.(protocol.Retractor); ok && r.rows > 0 && sink.Retract() {
+		r.rows = 0
+	}
+	return r.rows == 0
+}
+
 // table sends a whole result.
 func (r *result) table(fields []vector.Field, rows [][]vector.Value) error {
 	if err := r.columns(fields); err != nil {

@@ -5,21 +5,15 @@ package statement
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"time"
 
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/access"
-	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/sql"
 	"github.com/joinbus/joinbus/internal/store"
 )
-
-// A statement starts over this often when others change its table first.
-const maxAttempts = 32
 
 // Runner coordinates statements. It is safe for concurrent use.
 type Runner struct {
@@ -65,23 +59,6 @@ func (r *Runner) Query(ctx context.Context, query *protocol.Query, sink protocol
 	return stats, err
 }
 
-// repeat makes attempts until one ends in something other than a conflict that the client has not seen rows of.
-func (r *Runner) repeat(ctx context.Context, request *protocol.Query, out *result, try func(*attempt) error) (protocol.Stats, error) {
-	for round := 1; ; round++ {
-		a := &attempt{Runner: r, request: request, result: out, pinned: map[string]*catalog.Table{}}
-		activity.From(ctx).Enter(activity.Planning)
-		err := try(a)
-		if !failedWith(err, fault.Conflict) || out.rows > 0 || round == maxAttempts {
-			return a.stats, err
-		}
-		select {
-		case <-ctx.Done():
-			return a.stats, context.Cause(ctx)
-		case <-time.After(rand.N(time.Duration(round) * 5 * time.Millisecond)):
-		}
-	}
-}
-
 func hasResult(statement sql.Statement) bool {
 	switch statement.(type) {
 	case *sql.Query, *sql.Explain, *sql.ShowQueries, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
@@ -97,6 +74,8 @@ type attempt struct {
 	request *protocol.Query
 	result  *result
 	stats   protocol.Stats
+	// interrupted means that its job lost a node or a message, so it never came to commit.
+	interrupted bool
 
 	snapshot *catalog.Snapshot // nil until a table is needed
 	caller   access.Caller     // set with it

@@ -188,6 +188,7 @@ func (a *attempt) dispatch(ctx context.Context, w *work) error {
 	activity.From(ctx).Enter(activity.Waiting)
 	outcomes, exchanged, err := a.cluster.Run(ctx, &w.Job, w.Ends)
 	if err != nil {
+		a.interrupted = failedWith(err, fault.Unavailable)
 		return err
 	}
 	report := &outcomes[0].Report

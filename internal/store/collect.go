@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/joinbus/joinbus/catalog"
@@ -27,6 +28,7 @@ type collector struct {
 	mu         sync.Mutex
 	generation uint64                        // of the catalog, when last looked at
 	unused     map[catalog.BlockID]time.Time // when the last statement that may read each will have begun
+	installed  atomic.Bool                   // a file has come from another node since then
 }
 
 // Garbage returns, by shard, the blocks that no table, query or write can need again. It also sweeps the catalog.
@@ -44,7 +46,7 @@ func (s *Store) garbage(ctx context.Context, now time.Time) (map[int][]string, e
 		return nil, err
 	}
 	setback := s.catalog.Sweep(ctx, recent, now)
-	if writes, _ := s.activity(); recent.Generation() == c.generation && len(c.unused)+len(writes) == 0 {
+	if writes, _ := s.activity(); !c.installed.Swap(false) && recent.Generation() == c.generation && len(c.unused)+len(writes) == 0 {
 		return nil, setback
 	}
 	setback = errors.Join(setback, s.settle(ctx, now))

@@ -54,10 +54,14 @@ func encodeHeader(schema *catalog.Schema) ([]byte, error) {
 }
 
 func writeFile(path string, header, body []byte) error {
+	return addToFile(path, os.O_CREATE|os.O_EXCL, header, body)
+}
+
+func addToFile(path string, flag int, header, body []byte) error {
 	if err := disk.Admit(filepath.Dir(path), len(header)+len(body)); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|flag, 0o600)
 	if err != nil {
 		return err
 	}
@@ -74,6 +78,8 @@ type file struct {
 	block  *block.Block
 	mapped mmap.MMap // nil if it was read
 	heap   int64
+	path   string
+	info   os.FileInfo
 
 	// Guarded by the cache.
 	users    int
@@ -91,7 +97,7 @@ func openFile(path string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{}
+	f := &file{path: path, info: info}
 	var data []byte
 	if info.Size() >= mapFrom {
 		f.mapped, err = mmap.Map(source, mmap.RDONLY, 0)
@@ -126,6 +132,15 @@ func (f *file) parse(data []byte) error {
 	var err error
 	f.block, err = block.Open(rest[length:], f.Types)
 	return err
+}
+
+// stale reports whether a mapped file has been changed, cut or deleted since its checksums may have been tested.
+func (f *file) stale() bool {
+	if f.mapped == nil {
+		return false
+	}
+	info, err := os.Stat(f.path)
+	return err != nil || info.Size() != f.info.Size() || !info.ModTime().Equal(f.info.ModTime())
 }
 
 func (f *file) close() {

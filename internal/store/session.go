@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +20,7 @@ type Access struct {
 	Revisions []uint64 // of the tables that it reads
 	NoPruning bool
 	Target    *Target // nil if it writes nothing
+	Stores    bool    // the node may get blocks of Target
 }
 
 // Session is one statement's exec.Storage on one node.
@@ -148,25 +147,27 @@ func (q *Session) Open(ctx context.Context, pinned plan.Table, ref exec.BlockRef
 		return q.store.openExternal(ctx, t, b, fields)
 	}
 	columns, err := q.columns(t, b, fields)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, q.store.missing(ctx, t, b.ID)
-	case err != nil:
+	// Twice, because another statement may have cached the old file while the new one came.
+	for round := 0; round < 2 && mendable(err); round++ {
+		q.store.cache.forget(b.ID)
+		if failure := q.store.fetch(ctx, b.ID, err); failure != nil {
+			return nil, q.store.unreadable(ctx, t, b.ID, err, failure)
+		}
+		columns, err = q.columns(t, b, fields)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("block %s of table %q: %w", fileName(b.ID), t.Name, err)
 	}
 	return columns, nil
 }
 
-// missing tells a lost block from one that was collected while the statement waited its turn.
-func (s *Store) missing(ctx context.Context, t *catalog.Table, id catalog.BlockID) error {
-	if _, used, err := s.census(ctx); err == nil && !used[id] {
-		return fault.New(fault.Conflict, "table %q changed while the statement waited to start; try again", t.Name)
-	}
-	return fault.New(fault.Unavailable, "shard %d of table %q has lost its block %s", id.Shard, t.Name, fileName(id))
-}
-
 func (q *Session) columns(t *catalog.Table, b *catalog.Block, fields []int) ([]*block.Column, error) {
 	f := q.store.cache.use(b.ID, nil)
+	if f != nil && f.stale() {
+		q.store.cache.forget(b.ID)
+		q.store.cache.release([]*file{f})
+		f = nil
+	}
 	if f == nil {
 		opened, err := openFile(q.store.path(b.ID))
 		if err != nil {

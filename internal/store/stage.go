@@ -44,6 +44,9 @@ type stage struct {
 	added    []catalog.Block
 	retired  []retirement
 	finished bool
+
+	exchange exec.Exchange
+	copies   [][]int // see exec.Env
 }
 
 type retirement struct {
@@ -60,7 +63,7 @@ func (s *stage) prepare(target *Target) (err error) {
 }
 
 // Write implements exec.Storage.
-func (q *Session) Write(_ context.Context, _ plan.Table, shard int, rows *vector.Batch) error {
+func (q *Session) Write(ctx context.Context, _ plan.Table, shard int, rows *vector.Batch) error {
 	target := q.access.Target
 	if target == nil || len(rows.Columns) != len(target.Schema.Fields) {
 		return fault.New(fault.Internal, "rows were written that do not fit the statement's table")
@@ -73,15 +76,24 @@ func (q *Session) Write(_ context.Context, _ plan.Table, shard int, rows *vector
 			field.Name, target.Name, describeRow(rows, row))
 	}
 	id := catalog.BlockID{Shard: shard, Write: target.Write, Serial: rand.Uint64()}
-	q.mu.Lock()
-	q.written = append(q.written, id)
-	q.mu.Unlock()
+	q.begin(id)
 	body := block.Encode(rows)
 	if err := writeFile(q.store.path(id), q.header, body); err != nil {
-		return disk.Failure(err, fault.Unavailable, "cannot store a block of table %q", target.Name)
+		return q.cannotStore(err)
 	}
 	q.add(q.meter.Measure(id, rows, int64(len(q.header)+len(body))))
-	return nil
+	return q.sendCopies(ctx, id, q.header, body)
+}
+
+// begin notes a file before it is made.
+func (q *Session) begin(id catalog.BlockID) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.written = append(q.written, id)
+}
+
+func (q *Session) cannotStore(err error) error {
+	return disk.Failure(err, fault.Unavailable, "cannot store a block of table %q", q.access.Target.Name)
 }
 
 func (q *Session) add(b catalog.Block) {

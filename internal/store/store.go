@@ -3,6 +3,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -32,6 +33,7 @@ type Store struct {
 	dir     string
 	root    *os.Root // of external tables
 	cache   cache
+	fetch   Fetcher
 
 	mu       sync.Mutex
 	sessions map[*Session]bool
@@ -49,10 +51,14 @@ func Open(tables *catalog.Catalog, options Options) (*Store, error) {
 		cache:    cache{files: map[catalog.BlockID]*file{}},
 		sessions: map[*Session]bool{}, unsettled: map[catalog.WriteID]time.Time{},
 	}
+	s.fetch = func(context.Context, catalog.BlockID, error) error { return errors.New("no other node has a copy") }
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
 	if err := s.sync(options.Dir, filepath.Dir(options.Dir)); err != nil {
+		return nil, err
+	}
+	if err := s.removeParts(); err != nil {
 		return nil, err
 	}
 	found, err := s.list()

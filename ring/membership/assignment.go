@@ -3,9 +3,12 @@ package membership
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/ring"
@@ -23,11 +26,14 @@ type Record struct {
 
 // Load reads the ring's record. It returns jetstream.ErrKeyNotFound if there is none.
 func Load(ctx context.Context, bucket jetstream.KeyValue) (Record, error) {
-	var record Record
 	entry, err := bucket.Get(ctx, subjects.AssignmentKey)
 	if err != nil {
-		return record, err
+		return Record{}, err
 	}
+	return decode(entry)
+}
+
+func decode(entry jetstream.KeyValueEntry) (record Record, err error) {
 	if err := envelope.Unmarshal(entry.Value(), &record); err != nil {
 		return record, err
 	}
@@ -51,4 +57,39 @@ func Found(ctx context.Context, bucket jetstream.KeyValue, cluster string, first
 		return Load(ctx, bucket)
 	}
 	return record, err
+}
+
+// Change replaces the assignment by compare-and-set, unless edit leaves its epoch as it is,
+// and returns the one that counts. It may call edit again on its own result, if a reply was lost.
+func Change(ctx context.Context, bucket jetstream.KeyValue, edit func(ring.Assignment) (ring.Assignment, error)) (next ring.Assignment, err error) {
+	for {
+		err = election.Outlast(ctx, 2*time.Second, func(ctx context.Context) (err error) {
+			next, err = change(ctx, bucket, edit)
+			return err
+		})
+		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+			return next, err
+		}
+		time.Sleep(rand.N(20 * time.Millisecond)) // another node came first, or a follower that is behind answered
+	}
+}
+
+func change(ctx context.Context, bucket jetstream.KeyValue, edit func(ring.Assignment) (ring.Assignment, error)) (next ring.Assignment, err error) {
+	entry, err := bucket.Get(ctx, subjects.AssignmentKey)
+	if err != nil {
+		return next, err
+	}
+	record, err := decode(entry)
+	if err != nil {
+		return next, err
+	}
+	if next, err = edit(record.Assignment); err != nil || next.Epoch == record.Assignment.Epoch {
+		return next, err
+	}
+	record.Assignment = next
+	data, err := envelope.Marshal(record)
+	if err == nil {
+		_, err = bucket.Update(ctx, subjects.AssignmentKey, data, entry.Revision())
+	}
+	return next, err
 }

@@ -36,6 +36,7 @@ var (
 	cache      = dataset.CacheFlag(flag.CommandLine)
 	scale      = flag.Float64("scale", 1, "the TPC-H scale factor; for skew, the size in units of six million rows")
 	nodes      = flag.Int("nodes", 0, "the number of nodes (default 1; for skew, 3)")
+	replicas   = flag.Int("replicas", 1, "copies of each shard")
 	runs       = flag.Int("runs", 3, "timed runs, of which the best counts")
 	dataDir    = flag.String("data", "", "keep joinbus's tables in this `directory`, and load only those that it lacks; report makes a directory in it for each engine")
 	cpuProfile = flag.String("cpuprofile", "", "write a CPU profile of joinbus's runs to this `file`; DuckDB is then not timed")
@@ -89,7 +90,7 @@ func withCluster(ctx context.Context, defaultNodes int, work func(*engine.Joinbu
 		defer os.RemoveAll(dir)
 		*dataDir = dir
 	}
-	cluster, err := engine.StartJoinbus(ctx, node.Config{Nodes: *nodes, DataDir: *dataDir, Listen: "127.0.0.1:0"})
+	cluster, err := engine.StartJoinbus(ctx, node.Config{Nodes: *nodes, Replicas: *replicas, DataDir: *dataDir, Listen: "127.0.0.1:0"})
 	if err != nil {
 		return err
 	}

@@ -20,9 +20,9 @@ type Joinbus struct {
 	client       engine.Joinbus
 }
 
-// StartJoinbus serves a data directory, on all cores or confined to one.
+// StartJoinbus serves a data directory, on all cores or confined to one. It keeps one copy of each row, as the other engines do.
 func StartJoinbus(ctx context.Context, program, dir, log string, nodes int, oneCore bool) (*Joinbus, error) {
-	argv := []string{program, "serve", "--data", dir, "--nodes", strconv.Itoa(nodes), "--listen", "127.0.0.1:0"}
+	argv := []string{program, "serve", "--data", dir, "--nodes", strconv.Itoa(nodes), "--replicas", "1", "--listen", "127.0.0.1:0"}
 	if oneCore {
 		status, err := statusOf(os.Getpid())
 		if err != nil {
