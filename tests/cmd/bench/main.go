@@ -7,6 +7,7 @@
 //	bench arrays    filters and joins on an array, with and without an index
 //	bench latency   a small join against a bare NATS round trip
 //	bench load      loading each file format
+//	bench features  each format and kind of join through the CLI, NATS and Go, small and large
 //	bench report    every engine in turn, with Trino and Spark if given, as tables and a chart
 //	bench generate  only the files that report needs
 //	bench render    the tables and the chart again, from report's results
@@ -45,12 +46,12 @@ var (
 
 var commands = map[string]func(context.Context) error{
 	"tpch": benchTPCH, "music": benchMusic, "skew": benchSkew, "latency": benchLatency, "load": benchLoad,
-	"arrays": benchArrays, "report": benchReport, "generate": generate, "render": render,
+	"arrays": benchArrays, "features": benchFeatures, "report": benchReport, "generate": generate, "render": render,
 }
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | arrays | latency | load | report | generate | render] [flags]")
+		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | arrays | latency | load | features | report | generate | render] [flags]")
 		flag.PrintDefaults()
 	}
 	work, args := benchTPCH, os.Args[1:]
