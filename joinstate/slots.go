@@ -76,6 +76,12 @@ func mismatches(keys, stored []*vector.Vector, found, wrong []int32) []int32 {
 					wrong = append(wrong, int32(row))
 				}
 			}
+		case key.Dict != nil && key.Dict == kept.Dict:
+			for row, at := range found {
+				if at != none && key.Codes[row] != kept.Codes[at] && key.Text(row) != kept.Text(int(at)) && !key.IsNull(row) {
+					wrong = append(wrong, int32(row))
+				}
+			}
 		case key.Type.Class() == vector.TextClass:
 			wrong = textMismatches(key, kept, found, wrong)
 		default:

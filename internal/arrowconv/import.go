@@ -205,6 +205,8 @@ func inRange(v *vector.Vector) bool {
 	}
 }
 
+const uuidLength = 36
+
 func importTexts(v *vector.Vector, values arrow.Array) error {
 	v.Texts = make([]string, v.Len)
 	var text func(row int) string
@@ -222,7 +224,12 @@ func importTexts(v *vector.Vector, values arrow.Array) error {
 	case *array.FixedSizeBinary:
 		text = func(row int) string { return string(values.Value(row)) }
 		if v.Type.Kind == vector.Text {
-			text = func(row int) string { return uuid.UUID(values.Value(row)).String() }
+			var all strings.Builder // one allocation, which its strings share
+			all.Grow(v.Len * uuidLength)
+			text = func(row int) string {
+				all.WriteString(uuid.UUID(values.Value(row)).String())
+				return all.String()[all.Len()-uuidLength:]
+			}
 		}
 	default:
 		return unsupported(values.DataType())

@@ -105,22 +105,31 @@ func hashText(text string) uint64 {
 // usedEntries is dictionary for text that has codes already.
 func (w *writer) usedEntries(v *vector.Vector) []string {
 	var entries []string
-	places := make([]int64, len(v.Dict.Values)) // by code: its place in entries, plus one
+	used, places := make([]bool, len(v.Dict.Values)), make([]int64, len(v.Dict.Values))
 	for row, code := range v.Codes {
-		if places[code] == 0 && !v.IsNull(row) {
-			entries = append(entries, v.Dict.Values[code])
-			places[code] = int64(len(entries))
+		if !v.IsNull(row) {
+			used[code] = true
 		}
-		w.scratch[row] = max(places[code]-1, 0)
+	}
+	for code, text := range v.Dict.Values {
+		if used[code] {
+			places[code], entries = int64(len(entries)), append(entries, text)
+		}
 	}
 	if entries == nil {
 		entries = []string{""}
+	}
+	for row, code := range v.Codes {
+		w.scratch[row] = places[code]
 	}
 	return sortEntries(entries, w.scratch)
 }
 
 // sortEntries renumbers codes so that blocks with the same strings have the same dictionary.
 func sortEntries(entries []string, codes []int64) []string {
+	if slices.IsSortedFunc(entries, func(later, earlier string) int { return -vector.Bit(later <= earlier) }) { // with no repeats
+		return entries
+	}
 	sorted := slices.Sorted(slices.Values(entries))
 	renumbered := make([]int64, len(entries))
 	for code, text := range entries {

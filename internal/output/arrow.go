@@ -39,6 +39,9 @@ const (
 	rowGroupBytes = 128 << 20
 )
 
+// dictionaryBytes makes a column of mostly different values give up on its dictionary soon.
+const dictionaryBytes = 32 << 10
+
 type parquetWriter struct {
 	buffer *bufio.Writer // also hides w's Close, which the library would call
 	schema *arrow.Schema
@@ -50,7 +53,7 @@ func newParquet(w io.Writer, fields []vector.Field) (Writer, error) {
 	p := &parquetWriter{buffer: bufio.NewWriterSize(w, flushBytes), schema: arrowconv.Schema(parquetFields(fields))}
 	properties := parquet.NewWriterProperties(
 		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithStoreDecimalAsInteger(true),
-		parquet.WithMaxRowGroupLength(rowGroupRows), parquet.WithCreatedBy("joinbus"))
+		parquet.WithMaxRowGroupLength(rowGroupRows), parquet.WithDictionaryPageSizeLimit(dictionaryBytes), parquet.WithCreatedBy("joinbus"))
 	var err error
 	p.file, err = pqarrow.NewFileWriter(p.schema, p.buffer, properties, pqarrow.DefaultWriterProps())
 	return p, err

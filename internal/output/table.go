@@ -2,7 +2,9 @@ package output
 
 import (
 	"bufio"
+	"bytes"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -25,36 +27,72 @@ const (
 type table struct {
 	w         *bufio.Writer
 	fields    []vector.Field
-	held      [][]string // the header and the rows that are waiting for widths
+	held      [][][]byte // the header and the rows that are waiting for widths
 	heldBytes int
 	widths    []int
 	scratch   []byte
 }
 
 func newTable(w io.Writer, fields []vector.Field) *table {
-	header := make([]string, len(fields))
+	header := make([][]byte, len(fields))
 	for i, field := range fields {
-		header[i] = Harmless(field.Name)
+		header[i] = []byte(Harmless(field.Name))
 	}
-	return &table{w: bufio.NewWriterSize(w, flushBytes), fields: fields, held: [][]string{header}}
+	return &table{w: bufio.NewWriterSize(w, flushBytes), fields: fields, held: [][][]byte{header}}
 }
 
 func (t *table) Write(batch *vector.Batch) error {
 	for row := range batch.Len {
-		cells := make([]string, len(batch.Columns))
-		for i, v := range batch.Columns {
-			if cells[i] = "NULL"; !v.IsNull(row) {
-				t.scratch = AppendText(t.scratch[:0], v, row)
-				cells[i] = Harmless(string(t.scratch))
+		if t.widths != nil {
+			line := t.w.AvailableBuffer()
+			for i, v := range batch.Columns {
+				line = t.appendCell(line, i, t.cell(v, row), " | ")
 			}
+			_, _ = t.w.Write(append(line, '\n'))
+			continue
+		}
+		cells := make([][]byte, len(batch.Columns))
+		for i, v := range batch.Columns {
+			cells[i] = slices.Clone(t.cell(v, row))
 			t.heldBytes += len(cells[i])
 		}
-		t.held = append(t.held, cells)
-		if t.widths != nil || len(t.held) > measuredRows || t.heldBytes > measuredBytes {
+		if t.held = append(t.held, cells); len(t.held) > measuredRows || t.heldBytes > measuredBytes {
 			t.release()
 		}
 	}
 	return t.w.Flush()
+}
+
+// cell returns a value as it is shown, until the next call.
+func (t *table) cell(v *vector.Vector, row int) []byte {
+	switch {
+	case v.IsNull(row):
+		t.scratch = append(t.scratch[:0], "NULL"...)
+	case v.Type.Kind == vector.Text:
+		t.scratch = append(t.scratch[:0], v.Text(row)...)
+	default:
+		t.scratch = AppendText(t.scratch[:0], v, row)
+	}
+	if !printableASCII(t.scratch) {
+		t.scratch = append(t.scratch[:0], Harmless(string(t.scratch))...)
+	}
+	return t.scratch
+}
+
+func printableASCII(text []byte) bool {
+	for _, c := range text {
+		if c-' ' > '~'-' ' {
+			return false
+		}
+	}
+	return true
+}
+
+func width(cell []byte) int {
+	if printableASCII(cell) {
+		return len(cell)
+	}
+	return uniseg.StringWidth(string(cell))
 }
 
 func (t *table) Close() error {
@@ -64,42 +102,48 @@ func (t *table) Close() error {
 
 // release writes the held rows. The buffered writer keeps any error for Flush.
 func (t *table) release() {
-	if t.widths == nil {
-		t.widths = make([]int, len(t.fields))
-		rules := make([]string, len(t.fields))
-		for i := range t.widths {
-			for _, cells := range t.held {
-				t.widths[i] = max(t.widths[i], min(uniseg.StringWidth(cells[i]), maxColumnWidth))
-			}
-			rules[i] = strings.Repeat("-", t.widths[i])
-		}
-		t.writeLine(t.held[0], " | ")
-		t.writeLine(rules, "-+-")
-		t.held = t.held[1:]
+	if t.widths != nil {
+		return
 	}
-	for _, cells := range t.held {
+	t.widths = make([]int, len(t.fields))
+	rules := make([][]byte, len(t.fields))
+	for i := range t.widths {
+		for _, cells := range t.held {
+			t.widths[i] = max(t.widths[i], min(width(cells[i]), maxColumnWidth))
+		}
+		rules[i] = bytes.Repeat([]byte("-"), t.widths[i])
+	}
+	t.writeLine(t.held[0], " | ")
+	t.writeLine(rules, "-+-")
+	for _, cells := range t.held[1:] {
 		t.writeLine(cells, " | ")
 	}
-	t.held = t.held[:0]
+	t.held = nil
 }
 
-func (t *table) writeLine(cells []string, between string) {
+func (t *table) writeLine(cells [][]byte, between string) {
 	line := t.w.AvailableBuffer()
 	for i, cell := range cells {
-		if i > 0 {
-			line = append(line, between...)
-		}
-		padding := strings.Repeat(" ", max(t.widths[i]-uniseg.StringWidth(cell), 0))
-		switch kind := t.fields[i].Type.Kind; {
-		case kind == vector.Int || kind == vector.Float || kind == vector.Decimal:
-			line = append(append(line, padding...), cell...)
-		case i == len(cells)-1:
-			line = append(line, cell...)
-		default:
-			line = append(append(line, cell...), padding...)
-		}
+		line = t.appendCell(line, i, cell, between)
 	}
 	_, _ = t.w.Write(append(line, '\n'))
+}
+
+var spaces = strings.Repeat(" ", maxColumnWidth)
+
+func (t *table) appendCell(line []byte, column int, cell []byte, between string) []byte {
+	if column > 0 {
+		line = append(line, between...)
+	}
+	padding := spaces[:max(t.widths[column]-width(cell), 0)]
+	switch kind := t.fields[column].Type.Kind; {
+	case kind == vector.Int || kind == vector.Float || kind == vector.Decimal:
+		return append(append(line, padding...), cell...)
+	case column == len(t.fields)-1:
+		return append(line, cell...)
+	default:
+		return append(append(line, cell...), padding...)
+	}
 }
 
 // Harmless escapes the characters of text that a terminal would act on.
