@@ -56,6 +56,8 @@ type Config struct {
 	Catalog string
 	// ExternalRoot is the directory under which Parquet files may be registered as tables. By default none may.
 	ExternalRoot string
+	// StopTimeout is how long Close waits for the queries that are running. By default it does not wait.
+	StopTimeout time.Duration
 	// Monitor is the HOST:PORT of the HTTP endpoints /healthz, /readyz and /metrics. By default there are none.
 	Monitor string
 	// Logger takes the nodes' logs. By default they are discarded.
@@ -112,5 +114,5 @@ func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
 // stopped an embedded NATS server, and has room once more. It returns false when the context ends.
 func (c *Cluster) AwaitRestart(ctx context.Context) bool { return c.nodes.AwaitRestart(ctx) }
 
-// Close cancels running queries and stops the nodes. It may be called more than once.
+// Close cancels the queries that outlast [Config.StopTimeout], and stops the nodes. It may be called more than once.
 func (c *Cluster) Close() error { return c.nodes.Close() }

@@ -53,6 +53,7 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 	flags.StringVar(&config.ExternalRoot, "external-root", "", "the `DIR` under which Parquet files may be registered (default: none may)")
 	flags.StringVar(&config.Catalog, "catalog", "", "a postgres:// `URL` at which to keep the catalog (default: NATS KV)")
 	flags.StringVar(&config.NATS, "nats", "", "the `URL` of a NATS server with JetStream, to use instead of embedded ones")
+	flags.DurationVar(&config.StopTimeout, "stop-timeout", 0, "how long a stop waits for the queries that are running (default: not at all)")
 	flags.StringVar(&config.Monitor, "monitor", "", "the `HOST:PORT` for /healthz, /readyz and /metrics over HTTP (default: none)")
 	logging.add(cmd)
 	flags.StringVar(&config.AuthFile, "auth", "", "a `FILE` in nats-server's syntax with users and TLS settings")

@@ -40,10 +40,29 @@ func newStatus() *cobra.Command {
 	return cmd
 }
 
+// balance draws each node's shards as a bar, beside their ratio to an even share among the nodes that are to hold any.
+func balance(nodes []joinbus.NodeStatus) []string {
+	const longest = 20
+	most, total, working := 1, 0, 0
+	for _, node := range nodes {
+		most, total = max(most, node.Shards), total+node.Shards
+		if node.State == "up" || node.State == "down" {
+			working++
+		}
+	}
+	bars := make([]string, len(nodes))
+	for i, node := range nodes {
+		bar := strings.Repeat("#", (node.Shards*longest+most-1)/most)
+		bars[i] = fmt.Sprintf("%-*s %.2f", longest, bar, float64(node.Shards*working)/float64(max(total, 1)))
+	}
+	return bars
+}
+
 func describe(status *joinbus.Status) string {
-	nodes := [][]string{{"node", "state", "shards", "blocks"}}
-	for _, node := range status.Nodes {
-		nodes = append(nodes, []string{node.Name, node.State, strconv.Itoa(node.Shards), strconv.Itoa(node.Blocks)})
+	nodes := [][]string{{"node", "state", "shards", "blocks", "balance"}}
+	for i, bar := range balance(status.Nodes) {
+		node := status.Nodes[i]
+		nodes = append(nodes, []string{node.Name, node.State, strconv.Itoa(node.Shards), strconv.Itoa(node.Blocks), bar})
 	}
 	text := aligned(nodes) + counted(int64(status.UnderReplicated), "under-replicated shard")
 	if status.Moving > 0 {

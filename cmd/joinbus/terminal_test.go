@@ -12,6 +12,8 @@ import (
 	"github.com/creack/pty"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/joinbus/joinbus"
 )
 
 // terminal is a command on a pseudo-terminal.
@@ -169,5 +171,21 @@ func TestAJSONLogIsAllJSON(t *testing.T) {
 	var entry struct{ Level, Error string }
 	if err == nil || json.Unmarshal(text, &entry) != nil || entry.Level != "ERROR" || !strings.Contains(entry.Error, "a.csv") {
 		t.Errorf("%v: %s", err, text)
+	}
+}
+
+func TestStatusShowsTheBalance(t *testing.T) {
+	got := describe(&joinbus.Status{Moving: 10, Nodes: []joinbus.NodeStatus{
+		{Name: "a", State: "up", Shards: 60, Blocks: 7}, {Name: "b", State: "down", Shards: 58},
+		{Name: "c", State: "draining", Shards: 10}, {Name: "d", State: "drained"},
+	}})
+	const want = `node  state     shards  blocks  balance
+a     up        60      7       #################### 0.94
+b     down      58      0       #################### 0.91
+c     draining  10      0       ####                 0.16
+d     drained   0       0                            0.00
+`
+	if !strings.HasPrefix(got, want) {
+		t.Errorf("got\n%s", got)
 	}
 }

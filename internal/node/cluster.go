@@ -39,6 +39,7 @@ type Cluster struct {
 	starved <-chan struct{}
 	monitor *monitor.Server // nil unless it is asked for
 
+	serving  atomic.Bool // from the end of Start to the beginning of Close
 	closing  sync.Once
 	closeErr error
 }
@@ -208,6 +209,7 @@ func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
 // Close stops everything. It may be called more than once.
 func (c *Cluster) Close() error {
 	c.closing.Do(func() {
+		c.settle()
 		for _, n := range c.nodes {
 			n.halt()
 		}

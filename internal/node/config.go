@@ -34,6 +34,7 @@ type Config struct {
 	NATSOptions       []nats.Option
 	Catalog           string
 	ExternalRoot      string
+	StopTimeout       time.Duration
 	Monitor           string
 	Logger            *slog.Logger
 }

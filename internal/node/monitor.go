@@ -1,10 +1,15 @@
 package node
 
 import (
+	"context"
 	"slices"
+	"time"
 
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/monitor"
 )
+
+const surveyTimeout = 5 * time.Second
 
 // openMonitor comes first in a start, which may wait long for other processes.
 func (c *Cluster) openMonitor() (err error) {
@@ -16,6 +21,7 @@ func (c *Cluster) openMonitor() (err error) {
 
 // announce says that the nodes answer queries.
 func (c *Cluster) announce() {
+	c.serving.Store(true)
 	for _, n := range c.nodes {
 		n.logger.Info("ready", "memory_bytes", n.budget.Limit())
 	}
@@ -43,14 +49,24 @@ func (c *Cluster) MonitorURL() string {
 
 func (n *node) unready() string {
 	switch {
-	case n.halted.Load():
+	case !n.cluster.serving.Load():
 		return "is stopping"
 	case !n.control.IsConnected():
 		return "has no connection to NATS"
-	case !n.member.Up(n.name):
+	case !n.member.Heard():
 		return "cannot record its heartbeat, so NATS has no quorum or is cut off"
+	case !n.caughtUp.Load() && n.behind():
+		return "is fetching the blocks that it missed"
 	}
+	n.caughtUp.Store(true)
 	return ""
+}
+
+// behind keeps a rolling update from stopping the next node while that has the only copy of some block.
+func (n *node) behind() bool {
+	ctx, cancel := context.WithTimeout(access.With(context.Background(), access.Administrator), surveyTimeout)
+	defer cancel()
+	return n.replicas.Behind(ctx)
 }
 
 // openRoster lets SHOW QUERIES and CANCEL QUERY reach every node.

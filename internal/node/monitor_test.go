@@ -3,10 +3,13 @@ package node
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -102,6 +105,60 @@ func TestProgressFollowsTheRowsRead(t *testing.T) {
 	}
 }
 
+func TestAStopWaitsForRunningQueries(t *testing.T) {
+	t.Parallel()
+	c := start(t, Config{StopTimeout: patience, Monitor: "127.0.0.1:0"})
+	conn := must(c.Conn(0))
+	defer conn.Close()
+	const rows = 3_000_000
+	query := func() *protocol.Result {
+		return must(protocol.NewClient(conn).Query(t.Context(), protocol.Request{SQL: fmt.Sprintf("SELECT * FROM generate_series(1, %d)", rows)}))
+	}
+	running := query()
+	closed := make(chan error)
+	go func() { closed <- c.Close() }()
+	eventually(t, "the node says that it is stopping", func() bool {
+		_, why := get(t, c.MonitorURL()+"/readyz")
+		return why == "node-1 is stopping\n"
+	})
+	read := 0
+	batch, err := running.Next()
+	for ; err == nil; batch, err = running.Next() {
+		read += batch.Len
+	}
+	if read != rows || !errors.Is(err, io.EOF) {
+		t.Errorf("the query gave %d rows and %v", read, err)
+	}
+	check(t, <-closed)
+
+	c = start(t, Config{StopTimeout: 50 * time.Millisecond})
+	conn = must(c.Conn(0))
+	defer conn.Close()
+	defer query().Close()
+	check(t, c.Close()) // although nobody reads that result
+}
+
+func TestANodeThatLacksBlocksIsNotReady(t *testing.T) {
+	t.Parallel()
+	c := start(t, Config{Nodes: 2})
+	fill(t, c)
+	n := c.nodes[1]
+	if n.behind() {
+		t.Error("a whole node is behind")
+	}
+	eventually(t, "the node is seen without its blocks", func() bool { // which it soon fetches again
+		check(t, filepath.WalkDir(filepath.Join(c.dir.path, n.name, "blocks"), func(path string, entry os.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				_ = os.Remove(path) // it may have been a draft
+			}
+			return nil
+		}))
+		n.caughtUp.Store(false)
+		return strings.Contains(n.unready(), "fetching")
+	})
+	eventually(t, "it has caught up", func() bool { return n.unready() == "" })
+}
+
 func get(t *testing.T, url string) (status int, body string) {
 	t.Helper()
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -164,10 +221,11 @@ func TestEveryCountIsTrueAndTellsNoSecret(t *testing.T) {
 	if status, _ := get(t, c.MonitorURL()+"/readyz"); status != http.StatusOK {
 		t.Errorf("readiness is %d", status)
 	}
-	c.nodes[1].halt()
-	if status, why := get(t, c.MonitorURL()+"/readyz"); status != http.StatusServiceUnavailable || why != "node-2 is stopping\n" {
-		t.Errorf("readiness is %d: %s", status, why)
-	}
+	c.Kill(1)
+	eventually(t, "a node without a quorum is not ready", func() bool {
+		status, why := get(t, c.MonitorURL()+"/readyz")
+		return status == http.StatusServiceUnavailable && strings.HasPrefix(why, "node-1 cannot record its heartbeat")
+	})
 	check(t, c.Close())
 	if all := metrics + discovered + log.String(); strings.Contains(all, "hidden") || !strings.Contains(all, `"code":"not_found"`) {
 		t.Errorf("a request's text is told, or its failure is not:\n%s", all)

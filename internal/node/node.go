@@ -39,8 +39,9 @@ type node struct {
 	logger  *slog.Logger
 	budget  *joinstate.Budget
 	board   *activity.Board
-	halted  atomic.Bool
-	closed  atomic.Bool
+	// caughtUp is set once the node has had all its blocks.
+	caughtUp atomic.Bool
+	closed   atomic.Bool
 
 	control, rows *nats.Conn
 	member        *membership.Member
@@ -190,7 +191,6 @@ func (n *node) usage(ctx context.Context) (usage Usage, err error) {
 
 // halt fails the node's queries while it can still tell their clients why.
 func (n *node) halt() {
-	n.halted.Store(true)
 	if n.replicas != nil { // first, so that a query which starts over leaves this node out
 		n.replicas.Close()
 	}

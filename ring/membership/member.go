@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,6 +24,7 @@ type Member struct {
 	interval time.Duration
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	recorded atomic.Pointer[time.Time] // this node's latest heartbeat, by its own clock
 
 	mu    sync.Mutex
 	beats map[string]time.Time // each node's latest, by the bucket's clock
@@ -60,8 +62,14 @@ func Join(ctx context.Context, bucket jetstream.KeyValue, name string, interval 
 
 func (m *Member) beat(ctx context.Context) error {
 	_, err := m.bucket.Put(ctx, m.name, []byte{recordVersion})
+	if now := time.Now(); err == nil {
+		m.recorded.Store(&now)
+	}
 	return err
 }
+
+// Heard reports whether this node's own heartbeats get through.
+func (m *Member) Heard() bool { return time.Since(*m.recorded.Load()) <= missed*m.interval }
 
 func (m *Member) keepBeating(ctx context.Context, logger *slog.Logger) {
 	ticker := time.NewTicker(m.interval)
