@@ -41,6 +41,9 @@ type Change struct {
 	External *External
 	Index    *Index // set whenever the rows of an index change
 
+	// Awards are grants on a new table. Their objects are ignored.
+	Awards []Award
+
 	Added    []Block
 	Retired  []BlockID
 	Sketches []Sketch
@@ -95,6 +98,9 @@ func (a *applier) apply(ctx context.Context, s *Snapshot, next *directory, b *ba
 		}
 	}
 	next.Tables = slices.Insert(next.Tables, at, listed)
+	for _, award := range a.Awards {
+		next.setRights(next.rights(award.User).Granted(award.Privilege, listed.object()))
+	}
 	queue(b, objectName(tableObject, t.Revision), &tableRecord{Table: *t, Contents: t.contents})
 	s.catalog.tables.Add(t.Revision, t)
 	if current != nil && current.ID != t.ID {

@@ -49,6 +49,10 @@ func (s *Snapshot) Object(position int) access.Object {
 		table.Name = e.Name
 		return table
 	}
+	return e.object()
+}
+
+func (e entry) object() access.Object {
 	return access.Object{Kind: access.Table, Name: e.Name, ID: e.ID, Owner: e.Owner}
 }
 
@@ -68,6 +72,16 @@ func (d *directory) position(id string) int {
 type Award struct {
 	User access.Caller
 	access.Grant
+}
+
+// Awards lists every grant, by user.
+func (s *Snapshot) Awards() (awards []Award) {
+	for _, user := range slices.Sorted(maps.Keys(s.directory.Grants)) {
+		for _, grant := range s.directory.Grants[user] {
+			awards = append(awards, Award{user, grant})
+		}
+	}
+	return awards
 }
 
 // Grant gives all the privileges, or none.

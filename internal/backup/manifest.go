@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -26,6 +27,8 @@ type Table struct {
 	// External is the path of an external table's files, which are not in the backup.
 	External string `msgpack:",omitempty"`
 	Indexes  []Index
+	Owner    access.Caller
+	Awards   []catalog.Award
 	Rows     int64 // in the backup
 	Shards   int   // of the cluster that it came from, each of whose rows come together
 }
@@ -47,6 +50,10 @@ type Index struct {
 func Describe(ctx context.Context, snapshot *catalog.Snapshot) (*Manifest, []*catalog.Table, error) {
 	m := &Manifest{}
 	var tables []*catalog.Table
+	awards := map[string][]catalog.Award{}
+	for _, award := range snapshot.Awards() {
+		awards[award.Object.ID] = append(awards[award.Object.ID], award)
+	}
 	for i := range snapshot.Names() {
 		t, err := snapshot.Table(ctx, i)
 		if err != nil {
@@ -59,7 +66,9 @@ func Describe(ctx context.Context, snapshot *catalog.Snapshot) (*Manifest, []*ca
 		if err != nil {
 			return nil, nil, err
 		}
-		m.Tables, tables = append(m.Tables, describe(t, indexes)), append(tables, t)
+		d := describe(t, indexes)
+		d.Owner, d.Awards = snapshot.Object(i).Owner, awards[t.ID]
+		m.Tables, tables = append(m.Tables, d), append(tables, t)
 	}
 	return m, tables, nil
 }
@@ -106,6 +115,7 @@ func (t *Table) Changes(write catalog.Write, shards int) ([]*catalog.Change, err
 		return nil, err
 	}
 	table := &catalog.Change{Write: write, Action: catalog.Create, Name: t.Name, ID: catalog.NewTableID(), Schema: schema, Shards: shards}
+	table.By, table.Awards = t.Owner, t.Awards
 	if t.External != "" { // with no fingerprint, so its first reader registers it
 		table.External = &catalog.External{Path: t.External}
 	}

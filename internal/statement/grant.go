@@ -66,11 +66,9 @@ func (a *attempt) securable(ctx context.Context, named sql.Securable, revoking b
 	if err != nil {
 		return access.Object{}, err
 	}
-	for _, user := range a.snapshot.Grantees() { // a grant can outlast its stream or bucket
-		for _, grant := range a.snapshot.Rights(user).Grants {
-			if o := grant.Object; revoking && o.Kind == named.Kind && o.ID == "" && !slices.ContainsFunc(objects, o.Is) {
-				objects = append(objects, o)
-			}
+	for _, award := range a.snapshot.Awards() { // a grant can outlast its stream or bucket
+		if o := award.Object; revoking && o.Kind == named.Kind && o.ID == "" && !slices.ContainsFunc(objects, o.Is) {
+			objects = append(objects, o)
 		}
 	}
 	return a.choose(ctx, access.Admin, named.Kind, named.Name, objects)
@@ -154,13 +152,11 @@ func (a *attempt) showGrants(ctx context.Context, only sql.Name) error {
 		byID[object.ID] = object
 		add(object.Owner, "owner", object)
 	}
-	for _, user := range snapshot.Grantees() {
-		for _, grant := range snapshot.Rights(user).Grants {
-			if grant.Object.ID == "" {
-				add(user, grant.Privilege, grant.Object)
-			} else if current, exists := byID[grant.Object.ID]; exists {
-				add(user, grant.Privilege, current)
-			}
+	for _, award := range snapshot.Awards() {
+		if award.Object.ID == "" {
+			add(award.User, award.Privilege, award.Object)
+		} else if current, exists := byID[award.Object.ID]; exists {
+			add(award.User, award.Privilege, current)
 		}
 	}
 	slices.SortFunc(rows, func(a, b []vector.Value) int {

@@ -1,0 +1,145 @@
+package access_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/subjects"
+)
+
+// checkIsolation holds for users ann and bob, however their accounts came about.
+func (o *office) checkIsolation() {
+	o.run(salaries + "admin: GRANT READ ON salaries TO ann")
+	const read = "SELECT eur FROM salaries"
+	bob := o.conn("bob")
+
+	everything := o.subscribe("bob", ">")
+	for _, subject := range []string{subjects.Query, subjects.FromAnyone} {
+		_, err := bob.QueueSubscribe(subject, subjects.QueueGroup, func(msg *nats.Msg) { o.Errorf("bob got a request on %s", msg.Subject) })
+		must(o.T, err)
+	}
+	must(o.T, bob.Flush())
+	for range 10 {
+		o.run("ann: " + read + " => 4242\nadmin: " + read + " => 4242")
+	}
+	if heard := o.heard("bob", everything); len(heard) > 0 {
+		o.Errorf("bob heard %v", heard)
+	}
+	bob.Close()
+	delete(o.conns, "bob")
+	bob = o.conn("bob")
+
+	claim := `{"acc": "joinbus-clients", "user": "admin"}`
+	for _, header := range []nats.Header{nil, {server.ClientInfoHdr: {claim}}, {server.ClientInfoHdr: {claim, claim}, "Joinbus-User": {"ann"}}} {
+		answer, err := bob.RequestMsg(&nats.Msg{Subject: subjects.Query, Header: header, Data: []byte(read)}, patience)
+		if must(o.T, err); !strings.Contains(string(answer.Data), `user \"bob\" lacks`) {
+			o.Errorf("with %v: %s", header, answer.Data)
+		}
+	}
+	for _, subject := range []string{
+		subjects.From("ann", subjects.Query), subjects.From("admin", subjects.Query), subjects.Exchange("node-1", "q", "node-2"),
+		"$KV." + subjects.CatalogBucket + ".head", "$JS.API.DIRECT.GET.KV_" + subjects.CatalogBucket,
+	} {
+		if answer, err := bob.Request(subject, []byte(read), patience); !errors.Is(err, nats.ErrNoResponders) {
+			o.Errorf("%s gave %v, %v", subject, answer, err)
+		}
+	}
+
+	js, err := jetstream.New(bob)
+	must(o.T, err)
+	for _, config := range []jetstream.StreamConfig{
+		{Name: "inboxes", Subjects: []string{"_INBOX.>"}},
+		{Name: "mirror", Mirror: &jetstream.StreamSource{Name: "KV_" + subjects.CatalogBucket}},
+	} {
+		if _, err := js.CreateStream(o.Context(), config); !errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+			o.Errorf("stream %s: %v", config.Name, err)
+		}
+	}
+
+	// The answer goes to the subject that bob names, but in bob's own account.
+	own, theirs, admins := o.subscribe("bob", "payments.new"), o.subscribe("ann", "payments.new"), o.subscribe("admin", "payments.new")
+	must(o.T, bob.PublishRequest(subjects.Query, "payments.new", []byte(`{"sql": "SELECT 1", "stream": true}`)))
+	_, err = own.NextMsg(patience)
+	must(o.T, err)
+	if heard := slices.Concat(o.heard("ann", theirs), o.heard("admin", admins)); len(heard) > 0 {
+		o.Errorf("a node published on %v for bob", heard)
+	}
+}
+
+func TestUsersOfEmbeddedServersAreKeptApart(t *testing.T) {
+	openTeam(t, joinbus.Config{Nodes: 3}).checkIsolation()
+}
+
+func TestAUserFeedsAStreamOnlyOnItsOwnSubjects(t *testing.T) {
+	o := openTeam(t, joinbus.Config{})
+	js, err := jetstream.New(o.conn("admin"))
+	must(t, err)
+	_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "shop", Subjects: []string{"sales.>", "refunds.>"}})
+	must(t, err)
+	for _, c := range []struct {
+		user, subject string
+		stored        bool
+	}{{"till", "sales.north", true}, {"till", "refunds.north", false}, {"bob", "sales.north", false}} {
+		answer, err := o.conn(c.user).Request(c.subject, []byte("{}"), patience)
+		if c.stored && (err != nil || !strings.Contains(string(answer.Data), `"seq":1`)) || !c.stored && !errors.Is(err, nats.ErrNoResponders) {
+			t.Errorf("%+v: %v, %v", c, answer, err)
+		}
+	}
+}
+
+var documentedServer = regexp.MustCompile("(?s)```conf\n(jetstream.*?)```")
+
+// operatorsNATS starts the server that docs/security.md configures, after replacements in its text.
+func operatorsNATS(t *testing.T, replacements ...string) string {
+	page, err := os.ReadFile("../../docs/security.md")
+	must(t, err)
+	text := strings.NewReplacer(replacements...).Replace(string(documentedServer.FindSubmatch(page)[1]))
+	text = regexp.MustCompile(`user: (\w+), password: \$\w+`).ReplaceAllString(text, "user: $1, password: $1-secret")
+	return startNATS(t, text)
+}
+
+func startNATS(t *testing.T, text string) string {
+	options := &server.Options{}
+	must(t, options.ProcessConfigString(text))
+	options.Host, options.Port, options.NoSigs, options.StoreDir = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir()
+	s, err := server.NewServer(options)
+	must(t, err)
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	if !s.ReadyForConnections(patience) {
+		t.Fatal("NATS did not start")
+	}
+	return s.ClientURL()
+}
+
+func onOperators(url string, accounts ...string) joinbus.Config {
+	return joinbus.Config{NATS: url, NATSOptions: []nats.Option{nats.UserInfo("node", "node-secret")}, Accounts: accounts}
+}
+
+func TestUsersOfTheOperatorsServerAreKeptApart(t *testing.T) {
+	t.Parallel()
+	open(t, onOperators(operatorsNATS(t), "ann", "bob")).checkIsolation()
+}
+
+func TestTheOperatorsMistakesFailClosed(t *testing.T) {
+	t.Parallel()
+	open(t, onOperators(operatorsNATS(t))).run(`
+		ann: SELECT 1 => denied: the nodes do not know the account "ann"...
+		admin: GRANT READ ON CLUSTER TO ann => invalid: every client of this cluster is an administrator...`)
+	nameless := operatorsNATS(t, "exports: [", `exports: [{service: "joinbus.*", response_type: stream}`+"\n", "joinbus.from.bob.*", "joinbus.*")
+	open(t, onOperators(nameless, "ann", "bob")).run(`bob: SELECT 1 => denied: the request came from another account without its name...`)
+
+	refused(t, onOperators(operatorsNATS(t), "JOINBUS"), "the nodes' own account")
+	shared := startNATS(t, fmt.Sprintf("jetstream {}\n%s", strings.ReplaceAll(team, "ann", "node")))
+	refused(t, onOperators(shared, "bob"), "the global one")
+}
