@@ -21,7 +21,7 @@ type session struct {
 	format   string
 	out, log io.Writer
 	timing   bool
-	bar      *queryBar
+	bar      queryBar // shows nothing unless the client reports to it
 
 	results int
 	stats   joinbus.Stats // of the last statement

@@ -153,12 +153,13 @@ func (c *sqlCommand) session(cmd *cobra.Command, client *joinbus.Client, out io.
 	if (c.format == "csv" || c.format == "spreadsheet") && (c.outputPath == "" || c.outputPath == "-") && isTerminal(os.Stdout) {
 		out = harmlessWriter{out}
 	}
-	bar := &queryBar{terminal: cmd.ErrOrStderr()}
+	s := &session{format: c.format, log: cmd.ErrOrStderr(), bar: queryBar{terminal: cmd.ErrOrStderr()}}
 	if isTerminal(os.Stderr) {
-		c.options.Progress = bar.show
+		c.options.Progress = s.bar.show
 	}
 	if c.outputPath == "" || c.outputPath == "-" {
-		out = barEndingWriter{out, bar}
+		out = barEndingWriter{out, &s.bar}
 	}
-	return &session{client: client.With(c.options), format: c.format, out: out, log: cmd.ErrOrStderr(), bar: bar}
+	s.client, s.out = client.With(c.options), out
+	return s
 }
