@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/binary"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -21,9 +23,29 @@ const maxCentroids = 1024
 type histogram []centroid
 
 type centroid struct {
-	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by msgpack
-	Mean     float64
-	Weight   uint64
+	Mean   float64
+	Weight uint64
+}
+
+// MarshalBinary packs each centroid as a double and a varint. Every commit writes them all, and reflection is slow.
+func (h histogram) MarshalBinary() ([]byte, error) {
+	data := make([]byte, 0, 10*len(h))
+	for _, c := range h {
+		data = binary.AppendUvarint(binary.LittleEndian.AppendUint64(data, math.Float64bits(c.Mean)), c.Weight)
+	}
+	return data, nil
+}
+
+// UnmarshalBinary undoes MarshalBinary.
+func (h *histogram) UnmarshalBinary(data []byte) error {
+	for *h = make(histogram, 0, len(data)/9); len(data) > 0; {
+		weight, size := binary.Uvarint(data[min(8, len(data)):])
+		if size <= 0 {
+			return errors.New("a histogram is cut short")
+		}
+		*h, data = append(*h, centroid{Mean: math.Float64frombits(binary.LittleEndian.Uint64(data)), Weight: weight}), data[8+size:]
+	}
+	return nil
 }
 
 // numeric reports whether the type has a histogram.
