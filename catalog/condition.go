@@ -22,6 +22,8 @@ const (
 type condition struct {
 	position int
 	field    *Field
+	part     int
+	of       Part // what is tested: the part, or else the field itself
 
 	null, notNull bool
 	opaque        bool // a predicate that statistics cannot test
@@ -55,10 +57,14 @@ func (l *limit) tighten(d datum, open bool, side int) {
 func (s *Schema) conditions(predicates []Predicate) []condition {
 	var conditions []condition
 	for _, predicate := range predicates {
-		i := slices.IndexFunc(conditions, func(c condition) bool { return c.position == predicate.Field })
-		if i < 0 {
-			i = len(conditions)
-			conditions = append(conditions, condition{position: predicate.Field, field: &s.Fields[predicate.Field]})
+		i := slices.IndexFunc(conditions, func(c condition) bool { return c.position == predicate.Field && c.part == predicate.Part })
+		if i < 0 || conditions[i].of.Arrays > 0 { // each test of a list may be met by another element
+			field := &s.Fields[predicate.Field]
+			c := condition{position: predicate.Field, field: field, part: predicate.Part, of: Part{Type: field.Type}}
+			if c.part > 0 {
+				c.of = Parts(field.Type)[c.part-1]
+			}
+			i, conditions = len(conditions), append(conditions, c)
 		}
 		conditions[i].add(predicate)
 	}
@@ -78,14 +84,14 @@ func (c *condition) add(p Predicate) {
 	if p.Test == IsNotNull {
 		return
 	}
-	if !ordered(c.field.Type) {
+	if !ordered(c.of.Type) {
 		c.opaque = true
 		return
 	}
 	values := make([]datum, 0, len(p.Values))
 	for _, value := range p.Values {
 		if !value.Null {
-			values = append(values, datumOf(c.field.Type, value))
+			values = append(values, datumOf(c.of.Type, value))
 		}
 	}
 	switch {
@@ -127,6 +133,17 @@ func (c *condition) accepts(d datum) bool {
 }
 
 func (c *condition) judge(s *stats) verdict {
+	switch {
+	case c.part == 0:
+		return c.judgeOwn(s)
+	case c.part > len(s.Parts):
+		return some
+	default:
+		return min(c.judgeOwn(&s.Parts[c.part-1]), some)
+	}
+}
+
+func (c *condition) judgeOwn(s *stats) verdict {
 	switch {
 	case c.null && c.notNull:
 		return none
@@ -186,7 +203,7 @@ func (t *Table) keyShards(conditions []condition) []bool {
 	var keys []*vector.Vector
 	combinations := 1
 	for _, field := range t.Key {
-		i := slices.IndexFunc(conditions, func(c condition) bool { return c.position == field && (c.finite || c.null) })
+		i := slices.IndexFunc(conditions, func(c condition) bool { return c.position == field && c.part == 0 && (c.finite || c.null) })
 		if i < 0 {
 			return nil
 		}

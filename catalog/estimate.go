@@ -108,10 +108,10 @@ func (t *Table) share(c *condition) float64 {
 
 // rangeShare estimates the share of a field's values that lie within the condition's range.
 func (t *Table) rangeShare(c *condition, s *stats, sketch *Sketch) float64 {
-	if c.prefix != "" && sketch.Rows > 0 {
+	if c.prefix != "" && len(sketch.Prefixes[0]) > 0 {
 		return sketch.prefixShare(c.prefix)
 	}
-	if len(sketch.Histogram) == 0 {
+	if len(sketch.Histogram) == 0 && (!numeric(c.field.Type) || !s.has(bounded)) {
 		return blindShare
 	}
 	kind := c.field.Type
@@ -125,8 +125,8 @@ func (t *Table) rangeShare(c *condition, s *stats, sketch *Sketch) float64 {
 	before, total := sketch.Histogram.weights(from, c.low.open)
 	upTo, _ := sketch.Histogram.weights(to, !c.high.open)
 	// A range that holds a few centroids at most is judged by its width.
-	step := 2 / float64(len(sketch.Histogram))
-	if share := (upTo - before) / total; share > step || !s.has(bounded) {
+	step := 2 / float64(max(len(sketch.Histogram), 2))
+	if share := (upTo - before) / max(total, 1); share > step || !s.has(bounded) {
 		return share
 	}
 	least, greatest := s.Min.position(kind), s.Max.position(kind)

@@ -21,12 +21,15 @@ type gauge struct {
 	texts  []string
 }
 
-// measure describes a column, and adds its values to distinct unless that is nil.
-func (g *gauge) measure(field *Field, v *vector.Vector, distinct *hyperloglog.Sketch) stats {
+// measure describes a column, and adds its values and then those of its parts to distinct, unless that is empty.
+func (g *gauge) measure(field *Field, v *vector.Vector, distinct []*hyperloglog.Sketch) stats {
 	s := stats{Field: field.ID, Era: field.Era, Known: counted, Missing: int64(v.Len)}
 	v = g.withoutNulls(v)
 	s.Present = int64(v.Len)
 	s.Missing -= s.Present
+	if !ordered(v.Type) {
+		s.Parts = g.measureParts(nil, v, s.Missing, distinct[min(1, len(distinct)):])
+	}
 	if v.Len == 0 {
 		s.Known = everything
 		return s
@@ -44,10 +47,11 @@ func (g *gauge) measure(field *Field, v *vector.Vector, distinct *hyperloglog.Sk
 	default:
 		measureWide(&s, v)
 	}
-	if distinct != nil {
+	if len(distinct) > 0 {
 		g.hashes = vector.Hash([]*vector.Vector{v}, v.Len, g.hashes)
+		sketch := distinct[0]
 		for _, hash := range g.hashes {
-			distinct.InsertHash(hash)
+			sketch.InsertHash(hash)
 		}
 	}
 	return s

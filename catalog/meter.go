@@ -55,8 +55,12 @@ func (m *Meter) borrow() *tally {
 		return t
 	}
 	t := &tally{stride: 1, random: rand.New(rand.NewPCG(1, 2)), sample: make([][]sampled, len(m.schema.Fields))}
-	for range m.schema.Fields {
-		t.distinct = append(t.distinct, newDistinct(true))
+	for _, field := range m.schema.Fields {
+		sketches := make([]*hyperloglog.Sketch, 1+len(Parts(field.Type)))
+		for i := range sketches {
+			sketches[i] = newDistinct(true)
+		}
+		t.distinct = append(t.distinct, sketches)
 	}
 	return t
 }
@@ -87,7 +91,7 @@ func (m *Meter) Sketches() ([]Sketch, error) {
 // tally is the state of one measuring goroutine. Its sample has one row in every stride.
 type tally struct {
 	gauge
-	distinct []*hyperloglog.Sketch
+	distinct [][]*hyperloglog.Sketch // by field: its own, and then its parts'
 	seen     int64
 
 	random *rand.Rand
@@ -105,9 +109,11 @@ type sampled struct {
 func (t *tally) expect(rows int) {
 	wasSparse := t.seen <= sparseRows
 	if t.seen += int64(rows); wasSparse && t.seen > sparseRows {
-		for i, sparse := range t.distinct {
-			t.distinct[i] = newDistinct(false)
-			_ = t.distinct[i].Merge(sparse) // fails only for another precision
+		for _, sketches := range t.distinct {
+			for i, sparse := range sketches {
+				sketches[i] = newDistinct(false)
+				_ = sketches[i].Merge(sparse) // fails only for another precision
+			}
 		}
 	}
 }

@@ -82,11 +82,16 @@ func (s *Schema) Spell(paths ...Path) string {
 	for i, p := range paths {
 		names := slices.Concat([]string{s.Fields[s.Position(p.Field)].Name}, p.Members)
 		for j, name := range names {
-			if strings.ContainsAny(name, `.," `) {
-				names[j] = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
-			}
+			names[j] = spell(name)
 		}
 		spelled[i] = strings.Join(names, ".")
 	}
 	return strings.Join(spelled, ", ")
+}
+
+func spell(name string) string {
+	if strings.ContainsAny(name, `.," `) {
+		return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	}
+	return name
 }

@@ -28,6 +28,8 @@ type Sketch struct {
 	Histogram histogram
 	Frequent  []count
 	Prefixes  [len(prefixLengths)][]count
+	// Parts is Distinct for each of the field's Parts.
+	Parts [][]byte `msgpack:",omitempty"`
 }
 
 type count struct {
@@ -41,7 +43,7 @@ func newDistinct(sparse bool) *hyperloglog.Sketch {
 	return sketch
 }
 
-func newSketch(field *Field, rows int64, distinct *hyperloglog.Sketch, sample []sampled, stride int) (Sketch, error) {
+func newSketch(field *Field, rows int64, distinct []*hyperloglog.Sketch, sample []sampled, stride int) (Sketch, error) {
 	values := make([]datum, 0, len(sample))
 	for _, entry := range sample {
 		if !entry.null {
@@ -68,7 +70,11 @@ func newSketch(field *Field, rows int64, distinct *hyperloglog.Sketch, sample []
 	s.Frequent = commonest(slices.DeleteFunc(runs, func(run count) bool {
 		return len(run.Value.Text) > maxText || stride > 1 && float64(run.Rows) < credible
 	}))
-	s.Distinct, err = distinct.MarshalBinary()
+	encoded := make([][]byte, len(distinct))
+	for i := 0; i < len(distinct) && err == nil; i++ {
+		encoded[i], err = distinct[i].MarshalBinary()
+	}
+	s.Distinct, s.Parts = encoded[0], encoded[1:]
 	return s, err
 }
 
@@ -135,11 +141,23 @@ func (s *Sketch) merge(other *Sketch) error {
 		s.Prefixes[level] = mergeCounts(s.Prefixes[level], other.Prefixes[level])
 	}
 	var err error
-	s.Histogram, err = slices.Concat(s.Histogram, other.Histogram).compress()
-	var mine, theirs hyperloglog.Sketch
-	err = cmp.Or(err, mine.UnmarshalBinary(s.Distinct), theirs.UnmarshalBinary(other.Distinct), mine.Merge(&theirs))
-	if err == nil {
-		s.Distinct, err = mine.MarshalBinary()
+	if s.Histogram, err = slices.Concat(s.Histogram, other.Histogram).compress(); err == nil {
+		s.Distinct, err = mergeDistinct(s.Distinct, other.Distinct)
+	}
+	s.Parts = slices.Clone(s.Parts[:min(len(s.Parts), len(other.Parts))])
+	for i := 0; i < len(s.Parts) && err == nil; i++ {
+		s.Parts[i], err = mergeDistinct(s.Parts[i], other.Parts[i])
 	}
 	return err
+}
+
+func mergeDistinct(a, b []byte) ([]byte, error) {
+	var mine, theirs hyperloglog.Sketch
+	if err := cmp.Or(mine.UnmarshalBinary(a), theirs.UnmarshalBinary(b)); err != nil {
+		return nil, err
+	}
+	if err := mine.Merge(&theirs); err != nil {
+		return nil, err
+	}
+	return mine.MarshalBinary()
 }

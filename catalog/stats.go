@@ -39,6 +39,7 @@ type stats struct {
 	Sum      scalar.Int128
 	FloatSum float64
 	Values   []datum // ascending
+	Parts    []stats // of a list or a struct; nil if they are unknown
 }
 
 func (s *stats) has(figures knowledge) bool { return s.Known&figures == figures }
@@ -48,6 +49,7 @@ func (s *stats) empty() bool { return s.has(counted) && s.Present == 0 }
 // merge makes s describe other's rows too. It never writes to memory that s shares.
 func (s *stats) merge(other *stats) {
 	missing, present, bytes := s.Missing+other.Missing, s.Present+other.Present, s.Bytes+other.Bytes
+	parts := mergedParts(s, other)
 	switch {
 	case other.empty():
 	case s.empty():
@@ -55,7 +57,7 @@ func (s *stats) merge(other *stats) {
 	default:
 		s.mergeValues(other)
 	}
-	s.Missing, s.Present, s.Bytes = missing, present, bytes
+	s.Missing, s.Present, s.Bytes, s.Parts = missing, present, bytes, parts
 }
 
 func (s *stats) mergeValues(other *stats) {
@@ -118,12 +120,19 @@ func (s *summary) of(field *Field) *stats {
 // repeated describes rows that all hold the field's default.
 func repeated(field *Field, rows int64) *stats {
 	s := new(gauge).measure(field, vector.Of(field.Type, field.DefaultValue()), nil)
+	s.multiply(rows)
+	return &s
+}
+
+func (s *stats) multiply(rows int64) {
 	s.Missing, s.Present, s.Bytes, s.FloatSum = s.Missing*rows, s.Present*rows, s.Bytes*rows, s.FloatSum*float64(rows)
 	var ok bool
 	if s.Sum, ok = s.Sum.Mul(scalar.Widen(rows)); !ok || !finite(s.FloatSum) {
 		s.Known &^= summed
 	}
-	return &s
+	for i := range s.Parts {
+		s.Parts[i].multiply(rows)
+	}
 }
 
 func emptySummary(fields []Field) summary {

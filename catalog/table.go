@@ -27,6 +27,7 @@ type Table struct {
 	contents `msgpack:"-"`
 	catalog  *Catalog
 	distinct []func() float64
+	parts    []func() []*Table
 	writes   *atomic.Pointer[map[WriteID]contribution] // once they have been counted
 }
 
@@ -82,6 +83,7 @@ type Source struct {
 // attach readies a table whose stored fields are set.
 func (t *Table) attach(c *Catalog) {
 	t.catalog, t.writes = c, new(atomic.Pointer[map[WriteID]contribution])
+	t.attachParts()
 	t.distinct = make([]func() float64, len(t.Sketches))
 	for i := range t.Sketches {
 		t.distinct[i] = sync.OnceValue(func() float64 {

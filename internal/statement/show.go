@@ -119,14 +119,17 @@ func (a *attempt) showStatistics(ctx context.Context, name sql.Name) error {
 	if err != nil {
 		return err
 	}
-	rows := make([][]vector.Value, len(t.Fields))
+	var rows [][]vector.Value
 	for i, field := range t.Fields {
-		p := t.Profile(i)
-		rows[i] = []vector.Value{
-			{Text: field.Name}, {Text: field.Type.String()}, {Int: t.Rows}, {Int: p.Missing.Value.Int, Null: !p.Missing.Known},
-			spelled(field.Type, p.Min), spelled(field.Type, p.Max), spelled(plan.Sum.ResultType(field.Type), p.Sum), {Int: p.Bytes},
-			{Int: p.Distinct}, spelled(field.Type, p.Median), frequencies(field.Type, p.Frequent), frequencies(field.Type, p.Prefixes), flag(!p.Current),
-			spelledList(field.Type, p.Deciles[:]),
+		rows = append(rows, statisticsRow(field.Name, t, i))
+		for at, part := range catalog.Parts(field.Type) {
+			name := field.Name + part.Suffix
+			if part.Length {
+				name = "cardinality(" + name + ")"
+			}
+			if values := t.Part(i, at+1); values != nil {
+				rows = append(rows, statisticsRow(name, values, 0))
+			}
 		}
 	}
 	return a.result.table([]vector.Field{
@@ -134,4 +137,14 @@ func (a *attempt) showStatistics(ctx context.Context, name sql.Name) error {
 		textField("min"), textField("max"), textField("sum"), countField("bytes"),
 		countField("distinct"), textField("median"), textField("frequent"), textField("prefixes"), flagField("stale"), textField("deciles"),
 	}, rows)
+}
+
+func statisticsRow(name string, t *catalog.Table, position int) []vector.Value {
+	field, p := t.Fields[position], t.Profile(position)
+	return []vector.Value{
+		{Text: name}, {Text: field.Type.String()}, {Int: t.Rows}, {Int: p.Missing.Value.Int, Null: !p.Missing.Known},
+		spelled(field.Type, p.Min), spelled(field.Type, p.Max), spelled(plan.Sum.ResultType(field.Type), p.Sum), {Int: p.Bytes},
+		{Int: p.Distinct}, spelled(field.Type, p.Median), frequencies(field.Type, p.Frequent), frequencies(field.Type, p.Prefixes), flag(!p.Current),
+		spelledList(field.Type, p.Deciles[:]),
+	}
 }

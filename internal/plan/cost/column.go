@@ -20,6 +20,8 @@ type Column struct {
 
 	table      *catalog.Table // whose field describes the values, if any
 	field      int
+	members    []string   // that lead from a nested field to the column
+	opened     int        // the lists on that way that stand for one element
 	read       *plan.Read // the first of the scan that it came from, which tells scans apart
 	sourceRows float64    // of the node that made the column, before any filter
 	mean       float64    // of a count or a sum; 0 if unknown
@@ -94,7 +96,9 @@ func (m *Model) describe(node *plan.Node, id expr.ColumnID, at int) Column {
 		return all
 	}
 	input := Holder(node, id)
-	if input == nil {
+	if input == nil && node.Unnest != nil {
+		return m.unnestColumn(node, id)
+	} else if input == nil {
 		return opaque(node.Rows)
 	}
 	column := m.Column(id, input)
@@ -226,6 +230,10 @@ func (m *Model) computed(e *expr.Expr, inputs []*plan.Node) Column {
 		return m.Column(e.Column, inputs...)
 	case e.Value != nil:
 		return opaque(1)
+	case e.Func == expr.Member || e.Func == cardinality:
+		return m.computed(e.Args[0], inputs).inner(e)
+	case e.Func == "array_distinct":
+		return m.computed(e.Args[0], inputs)
 	case e.Type.Kind == vector.Bool:
 		return opaque(2)
 	}

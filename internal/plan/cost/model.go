@@ -62,7 +62,7 @@ func (m *Model) rows(node *plan.Node) float64 {
 	case node.Aggregate != nil:
 		return m.Groups(node.Inputs[0], node.Aggregate.Groups)
 	case node.Unnest != nil:
-		return in * elementsPerList
+		return in * m.unnested(node)
 	case node.Limit != nil && node.Limit.Count >= 0:
 		return min(in-float64(node.Limit.Offset), float64(node.Limit.Count))
 	case node.Limit != nil:

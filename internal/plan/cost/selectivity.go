@@ -41,6 +41,9 @@ func (m *Model) Selectivity(conditions []*expr.Expr, inputs ...*plan.Node) float
 }
 
 func (m *Model) guess(e *expr.Expr, inputs []*plan.Node) float64 {
+	if share, ok := m.partShare(e, inputs); ok {
+		return share
+	}
 	switch e.Func {
 	case "":
 		if e.Value != nil {

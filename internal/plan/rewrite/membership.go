@@ -41,7 +41,7 @@ func (o *optimizer) hashMemberships() {
 func (o *optimizer) hashMembership(node *plan.Node) *plan.Node {
 	at, side := o.findMembership(node)
 	if at < 0 {
-		return node
+		return o.hashOverlap(node)
 	}
 	join := node.Join
 	list, x := join.Conditions[at].Args[0], join.Conditions[at].Args[1]
@@ -130,14 +130,19 @@ func (o *optimizer) joinMatches(node *plan.Node, list, x *expr.Expr) {
 	if join.Kind == plan.Left || slices.ContainsFunc(join.Conditions, func(e *expr.Expr) bool { return !readsOnly(e, columnsOf(node.Inputs[0])) }) {
 		kind = plan.Inner
 	}
-	lists, copied, same := o.scanAgain(node.Inputs[0], list)
-	if lists == nil {
-		node.Inputs[0] = o.share(node.Inputs[0])
-		lists, copied, same = o.distinctLists(node.Inputs[0], list)
-	}
+	lists, copied, same := o.copyLists(&node.Inputs[0], list)
 	element := o.newColumn(list.Type.Element())
 	node.Inputs[1] = joinOf(kind, o.repeatRows(lists, copied, element), node.Inputs[1], equal(x, element.Ref()))
 	join.Conditions = append(same, join.Conditions...)
+}
+
+// copyLists is scanAgain for any input, which it may have to replace with the reader of a shared tree.
+func (o *optimizer) copyLists(input **plan.Node, list *expr.Expr) (lists *plan.Node, copied *expr.Expr, same []*expr.Expr) {
+	if lists, copied, same = o.scanAgain(*input, list); lists != nil {
+		return lists, copied, same
+	}
+	*input = o.share(*input)
+	return o.distinctLists(*input, list)
 }
 
 // scanAgain copies lists that come straight from a table. It returns a second scan,

@@ -27,6 +27,9 @@ func (o *optimizer) finishScan(node *plan.Node) *plan.Node {
 	if !o.NoStatistics {
 		scan.Prune, _ = predicates(scan)
 	}
+	if o.exactTable(scan) != nil {
+		scan.Prune = append(scan.Prune, cost.PartPredicates(scan)...)
+	}
 	return node
 }
 

@@ -223,6 +223,13 @@ func (g nested) link(a, b searchable) string {
 		return column.sql + " = " + g.column(column.kind, b.scope(nil)).sql
 	}
 	array := pick(g.generator, a.arrays...)
+	if len(b.arrays) > 0 && g.chance(0.3) {
+		if other := pick(g.generator, b.arrays...); other.kind == array.kind {
+			left, theirLeft := array.sql()
+			right, theirRight := other.sql()
+			return either(left+" && "+right, fmt.Sprintf("list_has_any(%s, %s)", theirLeft, theirRight))
+		}
+	}
 	return g.holds(array, g.column(array.kind, b.scope(nil)).sql)
 }
 
