@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"reflect"
+	"sync"
 	"testing"
 	"time"
 
@@ -50,6 +51,21 @@ func TestTheFirstRecordStands(t *testing.T) {
 		if _, err := Load(t.Context(), bucket); err == nil || fault.From(err).Code != code {
 			t.Errorf("got %v, want %s", err, code)
 		}
+	}
+}
+
+func TestChangesAtOnceAllCount(t *testing.T) {
+	bucket := newBucket(t)
+	must(Found(t.Context(), bucket, "one", ring.New([]string{"a"}, 8, 2)))
+	var joining sync.WaitGroup
+	for _, node := range []string{"a", "b", "c", "d", "e"} {
+		joining.Go(func() {
+			must(Change(t.Context(), bucket, func(a ring.Assignment) (ring.Assignment, error) { return a.Join(node) }))
+		})
+	}
+	joining.Wait()
+	if got := must(Load(t.Context(), bucket)); got.Cluster != "one" || got.Assignment.Epoch != 5 || len(got.Assignment.Nodes) != 5 {
+		t.Errorf("got %+v", got)
 	}
 }
 
