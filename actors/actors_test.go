@@ -96,7 +96,7 @@ func (f fixed) Reading() ring.Crew                         { return f.crew }
 func (f fixed) Writing(context.Context) (ring.Crew, error) { return f.crew, nil }
 func (fixed) Probe(context.Context)                        {}
 
-func (fixed) Watch(context.Context, []string, func(error)) func() bool {
+func (fixed) Watch(context.Context, func() []string, func(error)) func() bool {
 	return func() bool { return true }
 }
 

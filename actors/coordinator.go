@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/nats-io/nuid"
@@ -48,13 +49,13 @@ func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends)
 		return nil, statement.Traffic{}, err
 	}
 	nodes := crew.Nodes
-	if len(nodes) > 1 {
-		t.join(n.config.Exchange.Start(nuid.Next(), nodes))
-		defer n.config.Placement.Watch(t.ctx, nodes, t.fail)()
-	}
 	c := &coordinator{
 		local:   &joinContext{tree: t, ends: ends, invitation: invitation{Crew: crew, Job: job}},
 		reports: make([]report, len(nodes)),
+	}
+	if len(nodes) > 1 {
+		t.join(n.config.Exchange.Start(nuid.Next(), nodes))
+		defer n.config.Placement.Watch(t.ctx, c.awaited, t.fail)()
 	}
 	if err := t.run(c); err != nil {
 		if fault.From(err).Code == fault.Unavailable {
@@ -81,6 +82,8 @@ type coordinator struct {
 	local   *joinContext
 	reports []report // by node
 	pending int
+	// reported has a bit for each node whose part is done, and whose death would no longer matter.
+	reported atomic.Uint64
 }
 
 func (c *coordinator) Receive(ctx actor.Context) {
@@ -109,7 +112,17 @@ func (c *coordinator) delegate(node int, encoded func() ([]byte, error)) error {
 	if err := t.session.Finish(t.ctx, bus.InviteStep, node, data); err != nil {
 		return err
 	}
+	defer c.reported.Or(1 << node)
 	return receive(t, bus.ReportStep, node, &c.reports[node])
+}
+
+func (c *coordinator) awaited() (nodes []string) {
+	for i, node := range c.local.invitation.Nodes {
+		if c.reported.Load()&(1<<i) == 0 {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 func receive[Record any](t *tree, step, from int, record *Record) error {

@@ -33,7 +33,7 @@ type Placement interface {
 	Reading() ring.Crew
 	Writing(ctx context.Context) (ring.Crew, error)
 	Probe(ctx context.Context)
-	Watch(ctx context.Context, nodes []string, fail func(error)) (stop func() bool)
+	Watch(ctx context.Context, nodes func() []string, fail func(error)) (stop func() bool)
 }
 
 // Config is what a node's actors work with.

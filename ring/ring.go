@@ -96,7 +96,7 @@ func (a Assignment) Drain(node string) (Assignment, error) {
 	}
 	a.Drained = union(a.Drained, []string{node})
 	if left := len(a.active()); left < a.Copies {
-		return a, fault.New(fault.Invalid, "draining %s would leave %d of the %d working nodes that the replicas need; add a node first", node, left, a.Copies)
+		return a, fault.New(fault.Invalid, "draining %s would leave %d of the %d working nodes that the replicas need; add a node first, or lower --replicas", node, left, a.Copies)
 	}
 	return a.retarget(), nil
 }

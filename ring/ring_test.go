@@ -98,11 +98,6 @@ func TestBalanceAndMovement(t *testing.T) {
 	}
 }
 
-func spreadOf(nodes []string) int {
-	loads := slices.Collect(maps.Values(loadsOf([][]string{nodes})))
-	return slices.Max(loads) - slices.Min(loads)
-}
-
 func TestALostNodeSpreadsOverTheOthers(t *testing.T) {
 	for n := 3; n <= MaxNodes; n++ {
 		a := New(names(n), 64, 2)
@@ -114,7 +109,7 @@ func TestALostNodeSpreadsOverTheOthers(t *testing.T) {
 				}
 			}
 			if busiest := slices.Max(slices.Collect(maps.Values(loadsOf([][]string{readers})))); busiest > (64+len(live)-1)/len(live) {
-				t.Errorf("%d of %d nodes: one reads %d shards, %d more than another", len(live), n, busiest, spreadOf(readers))
+				t.Errorf("%d of %d nodes: one reads %d shards", len(live), n, busiest)
 			}
 		}
 		checkBalance(t, settle(t, a.Bury(names(n)[n-1])), 2)

@@ -278,9 +278,7 @@ func TestACoordinatorDies(t *testing.T) {
 	check(t, conn.PublishRequest(subjects.Query, nats.NewInbox(), []byte(join)))
 	eventually(t, "the query starts", func() bool { return must(c.Usage(t.Context()))[0].Contexts == 1 })
 	c.Kill(2)
-	killed := time.Now()
 	checkJoin(t, c, 0)
-	t.Log("the first query after the kill took", time.Since(killed))
 	eventually(t, "status shows it", func() bool {
 		a, err := request(c, 1, subjects.Status, "")
 		return err == nil && a.Nodes[0].Up && !a.Nodes[2].Up && a.UnderReplicated == a.Nodes[2].Shards

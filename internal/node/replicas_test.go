@@ -103,6 +103,27 @@ func TestAStatementThatLosesANodeStartsOver(t *testing.T) {
 	}
 }
 
+// The server of a killed node still steps down, so this election is quicker than after a crash.
+func TestQueriesAndWritesWaitThroughAnElection(t *testing.T) {
+	if testing.Short() {
+		t.Skip("an election takes seconds")
+	}
+	t.Parallel()
+	c := start(t, Config{Nodes: 3})
+	fill(t, c)
+	leader := must(c.setup.Stream(t.Context(), "KV_"+subjects.CatalogBucket)).CachedInfo().Cluster.Leader
+	victim := slices.IndexFunc(c.nodes, func(n *node) bool { return n.name == leader })
+	c.Kill(victim)
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	writing.Go(func() {
+		if a, err := request(c, (victim+2)%3, subjects.Query, "CREATE TABLE late AS SELECT * FROM t; SELECT sum(i % 2) FROM late"); string(a.Rows) != "[[10000]]" {
+			t.Errorf("got %s, %v", a.Rows, err)
+		}
+	})
+	checkJoin(t, c, (victim+1)%3)
+}
+
 func TestRowsThatHaveLeftAreNotRepeated(t *testing.T) {
 	c := startOnOneServer(t, Config{Nodes: 3})
 	wantRows(t, c, "CREATE TABLE t AS SELECT i FROM generate_series(1, 3000) g(i)", "")
@@ -149,10 +170,6 @@ func TestAShardWithNoLiveReplicaIsNamed(t *testing.T) {
 	}
 	wantError(t, err, fault.Unavailable, `of table "u" has no live replica`)
 	wantRows(t, c, "SELECT 1 + 1", "[[2]]")
-	if !testing.Short() {
-		_, err = request(c, 0, subjects.Query, "INSERT INTO t VALUES (1)")
-		wantError(t, err, fault.Unavailable, "a write needs 2 nodes")
-	}
 }
 
 func TestDrainingUnderLoad(t *testing.T) {

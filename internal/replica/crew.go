@@ -108,15 +108,16 @@ func (s *Steward) recall(ctx context.Context) time.Duration {
 	return pingEvery
 }
 
-// Watch calls fail if one of the nodes dies before the context ends. A short job, which calls stop in time, costs no message.
-func (s *Steward) Watch(ctx context.Context, nodes []string, fail func(error)) (stop func() bool) {
+// Watch calls fail if one of the nodes that a job still needs dies before the context ends.
+// A short job, which calls stop in time, costs no message.
+func (s *Steward) Watch(ctx context.Context, nodes func() []string, fail func(error)) (stop func() bool) {
 	return time.AfterFunc(pingEvery, func() {
 		s.spawn(func() {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(s.life, cancel)()
 			for again := true; again; again = pause(ctx, 2*pingEvery) == nil {
-				if err := s.ping(ctx, nodes); err != nil {
+				if err := s.ping(ctx, nodes()); err != nil {
 					fail(err)
 					return
 				}

@@ -27,7 +27,10 @@ func (s *Steward) Listen() error {
 		return nil
 	}
 	return errors.Join(
-		s.subscribe(control, subjects.RingChanged, func(*nats.Msg) { notify(s.ringNews) }),
+		s.subscribe(control, subjects.RingChanged, func(*nats.Msg) {
+			notify(s.ringNews)
+			notify(s.pingNews) // every node sends this as it starts
+		}),
 		handle(s, rows, subjects.ReplicaFetch, s.readPiece),
 		handle(s, control, subjects.ReplicaTakeOver, s.takeOver),
 		handle(s, control, subjects.ReplicaInventory, func(ctx context.Context, _ nothing) (inventory, error) { return s.inventory(ctx) }),

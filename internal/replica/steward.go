@@ -53,8 +53,10 @@ type Steward struct {
 
 	ring atomic.Pointer[ring.Assignment]
 	// adopting keeps the epoch from changing while blocks are released under it.
-	adopting           sync.Mutex
-	ringNews, workNews chan struct{}
+	adopting sync.Mutex
+
+	// Each wakes one of the rounds.
+	pingNews, ringNews, workNews chan struct{}
 
 	suspects  sync.Map // the nodes that did not answer their last ping
 	crew      atomic.Pointer[reading]
@@ -68,7 +70,8 @@ type Steward struct {
 
 // New returns a steward that does nothing yet.
 func New(config Config) *Steward {
-	s := &Steward{config: config, ringNews: make(chan struct{}, 1), workNews: make(chan struct{}, 1), downSince: map[string]time.Time{}}
+	s := &Steward{config: config, downSince: map[string]time.Time{}}
+	s.pingNews, s.ringNews, s.workNews = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.ring.Store(&config.Ring)
 	config.Blocks.SetFetcher(s.mend)
@@ -86,7 +89,7 @@ func (s *Steward) Serve(ctx context.Context) error {
 	if err != nil || s.config.Rows == nil {
 		return err
 	}
-	s.repeat(nil, s.recall)
+	s.repeat(s.pingNews, s.recall)
 	s.repeat(s.ringNews, s.follow)
 	s.repeat(s.workNews, s.tender())
 	return nil

@@ -57,6 +57,9 @@ func TestAWriteThatMissesANodeIsHandedOver(t *testing.T) {
 		t.Errorf("the survey is %+v", survey)
 	}
 	r.start("c")
+	for _, s := range r.nodes {
+		notify(s.workNews) // saves waiting for the next round
+	}
 	r.converge()
 	if r.ring().Epoch != 1 {
 		t.Error("a short absence changed the ring")
@@ -154,7 +157,7 @@ func TestADrainWaitsForReadersAndWriters(t *testing.T) {
 func TestWatchSeesADeathBeforeTheHeartbeats(t *testing.T) {
 	r := newRig(t, 2, time.Hour, "a", "b", "c")
 	failure := make(chan error)
-	r.nodes["a"].Watch(t.Context(), r.nodes["a"].Reading().Nodes, func(err error) { failure <- err })
+	r.nodes["a"].Watch(t.Context(), func() []string { return []string{"a", "b", "c"} }, func(err error) { failure <- err })
 	r.nodes["c"].Close()
 	if err := <-failure; !strings.Contains(err.Error(), "c went down") || slices.Contains(r.nodes["a"].Reading().Nodes, "c") {
 		t.Errorf("got %v, and then %v", err, r.nodes["a"].Reading())

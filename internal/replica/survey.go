@@ -113,10 +113,13 @@ func newSurvey(a ring.Assignment, all map[string]inventory) Survey {
 // Drain starts to move a node's shards to the others or, with undo, lets it hold shards again.
 func (s *Steward) Drain(ctx context.Context, node string, undo bool) error {
 	_, err := s.change(ctx, func(a ring.Assignment) (ring.Assignment, error) {
+		edit := a.Drain
 		if undo {
-			return a.Undrain(node)
+			edit = a.Undrain
 		}
-		return a.Drain(node)
+		next, err := edit(node)
+		next.Epoch = a.Epoch + 1 // even if it seems to be so already: only the swap proves that a was not stale
+		return next, err
 	})
 	return err
 }
