@@ -179,7 +179,7 @@ func TestServeLoadQueryRestart(t *testing.T) {
 	)
 	stop()
 	defer d.serve("--external-root", d.dir, "--user", "u", "--password", "p")()
-	d.check(step{args: []string{"status"}, status: 1, stderr: "Authorization"})
+	d.check(step{args: []string{"status"}, status: 1, stderr: "refused the credentials"})
 	d.env = append(d.env, "NATS_USER=u", "JOINBUS_PASSWORD=p", "JOINBUS_FORMAT=csv")
 	d.check(
 		step{args: []string{"sql", join}, stdout: joinCSV},
