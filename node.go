@@ -82,6 +82,10 @@ func (c *Cluster) URLs() []string { return c.nodes.URLs() }
 // MonitorURL returns where [Config.Monitor] listens, or nothing if it is not set.
 func (c *Cluster) MonitorURL() string { return c.nodes.MonitorURL() }
 
+// Memory returns the bytes that the nodes of this program may hold together. Start
+// leaves the Go runtime's settings alone; use this to choose a memory limit for it.
+func (c *Cluster) Memory() int64 { return c.nodes.Memory() }
+
 // Conn opens a client's NATS connection to the first node, in process unless
 // Config.NATS is set. It is an administrator's. The caller closes it.
 func (c *Cluster) Conn(options ...nats.Option) (*nats.Conn, error) {

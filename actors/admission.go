@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/joinstate"
 )
 
 // admission bounds the queries that a node coordinates. Nodes never queue each
@@ -13,13 +14,18 @@ type admission struct {
 	running chan struct{}
 	present atomic.Int64 // running or waiting
 	waiting int
+	budget  *joinstate.Budget
 }
 
-func newAdmission(running, waiting int) *admission {
-	return &admission{running: make(chan struct{}, running), waiting: waiting}
+// A query has buffers that no account covers, so a node with little memory runs fewer at once.
+const bytesPerQuery, leastRunning = 8 << 20, 4
+
+func newAdmission(running, waiting int, budget *joinstate.Budget) *admission {
+	running = min(running, max(int(budget.Limit()/bytesPerQuery), leastRunning))
+	return &admission{running: make(chan struct{}, running), waiting: waiting, budget: budget}
 }
 
-// admit waits for a place, in order of arrival.
+// admit waits for a place, in order of arrival, and then for memory.
 func (a *admission) admit(ctx context.Context) error {
 	if int(a.present.Add(1)) > cap(a.running)+a.waiting {
 		a.present.Add(-1)
@@ -27,7 +33,11 @@ func (a *admission) admit(ctx context.Context) error {
 	}
 	select {
 	case a.running <- struct{}{}:
-		return nil
+		err := a.budget.AwaitRoom(ctx)
+		if err != nil {
+			a.leave()
+		}
+		return err
 	case <-ctx.Done():
 		a.present.Add(-1)
 		return context.Cause(ctx)

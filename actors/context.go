@@ -84,7 +84,7 @@ func (j *joinContext) perform() (err error) {
 	t, config, nodes := j.tree, &j.tree.node.config, j.invitation.Nodes
 	env := exec.Env{
 		Self: slices.Index(nodes, config.Name), Nodes: len(nodes), Owners: j.invitation.Owners, Copies: j.invitation.Copies,
-		Workers: config.Workers, BlockRows: config.BlockRows, Memory: config.Budget.Open(),
+		Workers: config.Workers, BlockRows: config.BlockRows, Memory: config.Budget.OpenQuery(t.ctx, j.invitation.Began),
 		Inbound: j.ends.Inbound,
 	}
 	if j.ends.Emit != nil {

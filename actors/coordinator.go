@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/nats-io/nuid"
@@ -19,6 +20,7 @@ import (
 type invitation struct {
 	ring.Crew `msgpack:",inline"`
 	Job       *statement.Job `msgpack:"j"`
+	Began     int64          `msgpack:"b"` // in Unix nanoseconds: of queries that are short of memory, the oldest goes first
 }
 
 // report is a node's answer, on bus.ReportStep.
@@ -50,7 +52,7 @@ func (n *Node) Run(ctx context.Context, job *statement.Job, ends statement.Ends)
 	}
 	nodes := crew.Nodes
 	c := &coordinator{
-		local:   &joinContext{tree: t, ends: ends, invitation: invitation{Crew: crew, Job: job}},
+		local:   &joinContext{tree: t, ends: ends, invitation: invitation{Crew: crew, Job: job, Began: time.Now().UnixNano()}},
 		reports: make([]report, len(nodes)),
 	}
 	if len(nodes) > 1 {

@@ -78,7 +78,7 @@ var stopOnPanic = actor.WithSupervisor(always(actor.StopDirective))
 
 // Start spawns the node actor and its shards.
 func Start(config Config) *Node {
-	n := &Node{config: config, admission: newAdmission(config.Running, config.Waiting)}
+	n := &Node{config: config, admission: newAdmission(config.Running, config.Waiting, config.Budget)}
 	n.life, n.end = context.WithCancelCause(context.Background())
 	// The library would log the contents of dead letters, and panics are logged here with their stacks.
 	n.system = actor.NewActorSystem(

@@ -3,6 +3,7 @@ package joinstate
 import (
 	"io"
 	"math"
+	"sync"
 
 	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/fault"
@@ -13,11 +14,10 @@ import (
 // scan, so that later rounds never read storage again. When memory is scarce it
 // spills them. Each writer has a lane of its own, so writers need no lock.
 type Cache struct {
-	types  []vector.Type
-	memory *Account
-	lanes  []lane
-	// buffer, if not 0, is the bytes past which a lane spills even if memory is not scarce.
-	buffer int64
+	types    []vector.Type
+	memory   *Account
+	lanes    []lane
+	division *division // nil unless spilled rows are divided by key
 }
 
 type lane struct {
@@ -28,15 +28,17 @@ type lane struct {
 	bytes   int64
 	hold    Hold
 	dicts   []*vector.Dict // by column: the last one that was charged for
+	run     *run           // while the lane spills divided rows
 	_       [64]byte       // keeps writers off each other's cache lines
 }
 
 // chunk is at most vector.BatchRows rows.
 type chunk struct {
-	batch *vector.Batch // nil once spilled
-	place extent
-	rows  int
-	bytes int64 // in memory
+	batch   *vector.Batch // nil once spilled
+	encoded []byte        // in the spill file
+	part    int           // of a division
+	rows    int
+	bytes   int64 // in memory
 }
 
 // NewCache returns an empty cache.
@@ -48,39 +50,34 @@ func NewCache(types []vector.Type, lanes int, memory *Account) *Cache {
 	return c
 }
 
-// SpillPast makes each lane go to disk whenever it holds so many bytes, or a full chunk.
-func (c *Cache) SpillPast(bytes int64) { c.buffer = max(bytes, 1) }
-
 // Add copies a batch of at most vector.BatchRows rows into a lane.
 func (c *Cache) Add(lane int, batch *vector.Batch) error {
-	if batch.Len >= vector.BatchRows/8 {
-		return c.Keep(lane, batch.Clone())
-	}
-	return c.AddRows(lane, batch, vector.AllRows(batch.Len))
-}
-
-// AddRows is Add for some of a batch's rows.
-func (c *Cache) AddRows(lane int, batch *vector.Batch, rows []int32) error {
 	l := &c.lanes[lane]
-	if !l.open || l.chunks[len(l.chunks)-1].rows+len(rows) > vector.BatchRows {
-		if c.buffer > 0 {
-			if err := c.spill(l); err != nil {
-				return err
-			}
-		}
+	switch {
+	case c.overflowing():
+		return c.addToRun(l, batch)
+	case batch.Len >= vector.BatchRows/8:
+		return c.Keep(lane, batch.Clone())
+	case !l.open || l.chunks[len(l.chunks)-1].rows+batch.Len > vector.BatchRows:
 		l.chunks, l.open = append(l.chunks, chunk{batch: vector.NewBatch(c.types)}), true
 	}
 	last := &l.chunks[len(l.chunks)-1]
-	last.batch.AppendRows(batch, rows)
-	return c.grow(l, last, len(rows), last.batch.TailBytes(len(rows)))
+	last.batch.Append(batch)
+	return c.grow(l, last, batch.Len, last.batch.TailBytes(batch.Len))
 }
 
 // Keep is Add for a batch of any length that the caller will not touch again.
 func (c *Cache) Keep(lane int, batch *vector.Batch) error {
 	l := &c.lanes[lane]
 	for _, part := range batch.Split() {
-		l.chunks, l.open = append(l.chunks, chunk{batch: part}), false
-		if err := c.grow(l, &l.chunks[len(l.chunks)-1], part.Len, part.Bytes()+l.newDictBytes(part)); err != nil {
+		var err error
+		if c.overflowing() {
+			err = c.addToRun(l, part)
+		} else {
+			l.chunks, l.open = append(l.chunks, chunk{batch: part}), false
+			err = c.grow(l, &l.chunks[len(l.chunks)-1], part.Len, part.Bytes()+l.newDictBytes(part))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -102,36 +99,14 @@ func (l *lane) newDictBytes(batch *vector.Batch) (bytes int64) {
 // grow accounts for the last rows of a lane's last chunk.
 func (c *Cache) grow(l *lane, last *chunk, rows int, bytes int64) error {
 	last.rows, last.bytes, l.rows, l.bytes = last.rows+rows, last.bytes+bytes, l.rows+rows, l.bytes+bytes
-	if l.hold.Add(bytes) != nil || c.buffer > 0 && l.hold.bytes >= c.buffer || c.memory.ShouldSpill(l.hold.bytes) {
+	if c.memory.ShouldSpill(l.hold.bytes+bytes) || l.hold.Add(bytes) != nil {
 		return c.spill(l)
 	}
 	return nil
 }
 
-func (c *Cache) spill(l *lane) (err error) {
-	for ; l.spilled < len(l.chunks); l.spilled++ {
-		chunk := &l.chunks[l.spilled]
-		if chunk.place, err = c.memory.spill.write(chunk.batch); err != nil {
-			return err
-		}
-		// Read back, each chunk has strings of its own, where it may have shared a dictionary.
-		unshared := max(chunk.place.size-chunk.bytes, 0)
-		chunk.batch, chunk.bytes, l.bytes = nil, chunk.bytes+unshared, l.bytes+unshared
-	}
-	l.open = false
-	l.hold.Release()
-	return nil
-}
-
-// Spill moves every row to disk.
-func (c *Cache) Spill() error {
-	for i := range c.lanes {
-		if err := c.spill(&c.lanes[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// Empty reports whether no row has been added. Unlike Rows, it may be asked before Settle.
+func (c *Cache) Empty() bool { return c.Rows() == 0 && !c.overflowing() }
 
 // Rows returns the number of rows.
 func (c *Cache) Rows() int {
@@ -166,20 +141,10 @@ func (c *Cache) chunks() []chunk {
 	return chunks
 }
 
-func (c *Cache) read(chunk chunk, columns []int) (*vector.Batch, error) {
-	switch {
-	case chunk.batch == nil:
-		return c.memory.spill.read(chunk.place, c.types, columns)
-	case columns == nil:
-		return chunk.batch, nil
-	default:
-		return &vector.Batch{Len: chunk.rows, Columns: chunk.batch.Pick(columns, nil)}, nil
-	}
-}
-
 // Reader returns a function that yields the given columns, or all for nil, in
-// read-only batches of at most vector.BatchRows, and then io.EOF. A lane's rows keep their order.
+// read-only batches of at most vector.BatchRows, and then io.EOF. Each is valid until the next call.
 func (c *Cache) Reader(columns []int) func() (*vector.Batch, error) {
+	var buffer *vector.Batch
 	chunks := c.chunks()
 	return func() (*vector.Batch, error) {
 		if len(chunks) == 0 {
@@ -187,36 +152,26 @@ func (c *Cache) Reader(columns []int) func() (*vector.Batch, error) {
 		}
 		next := chunks[0]
 		chunks = chunks[1:]
-		return c.read(next, columns)
+		return c.read(next, columns, &buffer)
 	}
 }
 
 // Push passes the batches that Reader would yield to visit, in parallel.
 func (c *Cache) Push(columns []int, parallel Parallel, visit func(worker int, batch *vector.Batch) error) error {
 	chunks := c.chunks()
+	var buffers sync.Pool
 	return parallel(len(chunks), c.Rows(), func(worker, task int) error {
-		batch, err := c.read(chunks[task], columns)
+		var buffer *vector.Batch
+		if chunks[task].batch == nil {
+			buffer, _ = buffers.Get().(*vector.Batch)
+			defer func() { buffers.Put(buffer) }()
+		}
+		batch, err := c.read(chunks[task], columns, &buffer)
 		if err != nil {
 			return err
 		}
 		return visit(worker, batch)
 	})
-}
-
-// Slices spills the rows and divides them among caches of at most about so many bytes.
-func (c *Cache) Slices(bytes int64) ([]*Cache, error) {
-	if err := c.Spill(); err != nil {
-		return nil, err
-	}
-	slices := []*Cache{NewCache(c.types, 1, c.memory)}
-	for _, chunk := range c.chunks() {
-		if slices[len(slices)-1].lanes[0].bytes >= bytes {
-			slices = append(slices, NewCache(c.types, 1, c.memory))
-		}
-		l := &slices[len(slices)-1].lanes[0]
-		l.chunks, l.spilled, l.rows, l.bytes = append(l.chunks, chunk), l.spilled+1, l.rows+chunk.rows, l.bytes+chunk.bytes
-	}
-	return slices, nil
 }
 
 // load returns all the batches at once, charging hold for those that it reads back.
@@ -228,7 +183,7 @@ func (c *Cache) load(hold *Hold, parallel Parallel) ([]*vector.Batch, error) {
 		return nil, err
 	}
 	return batches, parallel(len(chunks), int(spilled/8), func(_, task int) (err error) {
-		batches[task], err = c.read(chunks[task], nil)
+		batches[task], err = c.read(chunks[task], nil, new(*vector.Batch))
 		return err
 	})
 }
@@ -240,26 +195,26 @@ func (c *Cache) Flatten(hold *Hold, parallel Parallel) (*vector.Batch, error) {
 	if flat.Len > math.MaxInt32 {
 		return nil, fault.New(fault.TooLarge, "one node cannot join more than %d rows at once", math.MaxInt32)
 	}
-	loading := c.memory.Hold()
-	defer loading.Release()
-	batches, err := c.load(&loading, parallel)
-	if bytes, _ := c.Bytes(); err == nil {
-		err = hold.Add(bytes)
+	bytes, _ := c.Bytes()
+	if err := hold.Add(bytes); err != nil {
+		return nil, err
 	}
+	chunks := c.chunks()
+	if len(chunks) == 1 {
+		return c.read(chunks[0], nil, new(*vector.Batch))
+	}
+	eachChunk, err := c.columnReader(chunks)
 	if err != nil {
 		return nil, err
 	}
-	if len(batches) == 1 {
-		return batches[0], nil
-	}
 	return flat, parallel(len(c.types), flat.Len, func(_, column int) error {
 		all := vector.New(c.types[column])
-		for _, batch := range batches {
-			all.Append(batch.Columns[column])
+		err := eachChunk(column, func(v *vector.Vector) {
+			all.Append(v)
 			all.Reserve(flat.Len - all.Len) // only now is it known whether text stays coded
-		}
+		})
 		block.Recode(all)
 		flat.Columns[column] = all
-		return nil
+		return err
 	})
 }

@@ -209,7 +209,7 @@ func TestCacheCountsDictionaries(t *testing.T) {
 	if counted := budget.Used() - column.Bytes(); err != nil || counted < text || counted > text+100 {
 		t.Errorf("in memory, the string counts as %d bytes; error %v", counted, err)
 	}
-	err = cache.Spill()
+	err = cache.spill(&cache.lanes[0])
 	if all, spilled := cache.Bytes(); err != nil || all != spilled || all < chunks*text {
 		t.Errorf("on disk, the rows count as %d bytes, %d of them spilled; error %v", all, spilled, err)
 	}

@@ -75,7 +75,7 @@ func start(t *testing.T, config node.Config) *engine.Joinbus {
 
 func oracle(t *testing.T) *engine.DuckDB {
 	t.Helper()
-	duck := must(engine.OpenDuckDB("", "threads=1"))(t)
+	duck := must(engine.OpenDuckDB("", "threads=1", "memory_limit=4GB", "max_temp_directory_size=1GB"))(t)
 	t.Cleanup(func() { check(t, duck.Close()) })
 	return duck
 }

@@ -86,6 +86,7 @@ func serve(cmd *cobra.Command, config joinbus.Config) error {
 	if err != nil {
 		return err
 	}
+	limitHeap(cmd.Context(), cluster.Memory())
 	url, _, _ := strings.Cut(config.NATS, ",")
 	if urls := cluster.URLs(); len(urls) > 0 {
 		url = urls[0]

@@ -60,13 +60,16 @@ type lazyColumn struct {
 }
 
 // Encode returns the batch as a block. It must have at most MaxRows rows.
-func Encode(batch *vector.Batch) []byte { return encode(batch, false) }
+func Encode(batch *vector.Batch) []byte { return encode(nil, batch, false) }
 
 // EncodeTransient is Encode for rows that stay within a query. It keeps small dictionaries
 // whole, with strings of rows that are gone, so that the reader finds them among those it knows.
-func EncodeTransient(batch *vector.Batch) []byte { return encode(batch, true) }
+func EncodeTransient(batch *vector.Batch) []byte { return encode(nil, batch, true) }
 
-func encode(batch *vector.Batch, transient bool) []byte {
+// AppendTransient appends what EncodeTransient returns.
+func AppendTransient(out []byte, batch *vector.Batch) []byte { return encode(out, batch, true) }
+
+func encode(out []byte, batch *vector.Batch, transient bool) []byte {
 	w := writers.Get().(*writer)
 	defer writers.Put(w)
 	w.data, w.transient = w.data[:0], transient
@@ -79,7 +82,10 @@ func encode(batch *vector.Batch, transient bool) []byte {
 		header = binary.LittleEndian.AppendUint32(header, crc32.Checksum(w.data[start:], castagnoli))
 	}
 	header = binary.LittleEndian.AppendUint32(header, crc32.Checksum(header, castagnoli))
-	return append(header[:len(header):len(header)], w.data...)
+	if out == nil {
+		return append(header[:len(header):len(header)], w.data...)
+	}
+	return append(append(out, header...), w.data...)
 }
 
 // Open reads a block's directory. The block and its strings point into data.

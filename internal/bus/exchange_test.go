@@ -169,7 +169,7 @@ func wholeAndInOrder(t *testing.T, r *rig, sessions []*Session) {
 		return total
 	}
 	uncounted := r.routeBytes() - traffic().Bytes
-	want := [][]byte{noise(1), noise(maxChunk), noise(maxChunk + 1), noise(window + 77), bytes.Repeat(noise(99), 9999), noise(3)}
+	want := [][]byte{noise(1), noise(maxChunk), noise(maxChunk + 1), noise(mostWindow + 77), bytes.Repeat(noise(99), 9999), noise(3)}
 	group, ctx := errgroup.WithContext(t.Context())
 	for self, s := range sessions {
 		for _, peer := range []int{(self + 1) % 3, (self + 2) % 3} {
@@ -214,7 +214,7 @@ func repeats(t *testing.T, r *rig, s []*Session) {
 
 // flood sends three windows on step 0 from node 1 to node 0, and returns once the sender waits for credit.
 func flood(t *testing.T, s []*Session) *errgroup.Group {
-	group, payload := new(errgroup.Group), noise(window/8)
+	group, payload := new(errgroup.Group), noise(mostWindow/8)
 	group.Go(func() error {
 		for range 24 {
 			if err := s[1].Send(t.Context(), 0, 0, payload); err != nil {
@@ -233,9 +233,9 @@ func flood(t *testing.T, s []*Session) *errgroup.Group {
 
 func backPressure(t *testing.T, r *rig, s []*Session) {
 	sender := flood(t, s)
-	check(t, s[1].Finish(t.Context(), 1, 0, noise(2*window))) // before anyone reads
+	check(t, s[1].Finish(t.Context(), 1, 0, noise(2*mostWindow))) // before anyone reads
 	must(readAll(t.Context(), s[0], 1, 1))
-	if used := r.budget.Used(); used != window {
+	if used := r.budget.Used(); used != mostWindow {
 		t.Errorf("%d bytes wait for the reader", used)
 	}
 	if got := must(readAll(t.Context(), s[0], 0, 1)); len(got) != 24 {
@@ -317,7 +317,7 @@ func earlyAndLate(t *testing.T, r *rig, _ []*Session) {
 	}
 	second.Close(nil)
 	for range 3 {
-		check(t, first.Send(t.Context(), 1, 2, noise(window)))
+		check(t, first.Send(t.Context(), 1, 2, noise(mostWindow)))
 	}
 	_, err := first.Receive(t.Context(), 1, 2)
 	wantError(t, err, fault.Internal, "n2 ended without finishing step 1")

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// window is how many bytes a sender may be ahead of the reader on one step.
-	// Credit comes back half a window at a time, so a small step needs none.
-	window = 4 << 20
+	// A sender may be ahead of the reader on one step by a window between these, as its memory allows.
+	// Credit comes back half the least window at a time, so a small step needs none.
+	leastWindow, mostWindow = 1 << 20, 4 << 20
 	// chunkCost is charged for each chunk beside its bytes, which bounds the number of tiny ones.
 	chunkCost  = 256
 	maxPayload = math.MaxInt32
@@ -65,7 +65,7 @@ func (n *lane) wake() {
 // read, since nobody can read them yet; so a payload may exceed the window.
 func (n *lane) credit() int {
 	grant := n.owed - n.unread
-	if n.finished || grant < window/2 {
+	if n.finished || grant < leastWindow/2 {
 		return 0
 	}
 	n.owed -= grant
@@ -134,6 +134,7 @@ func (s *Session) send(ctx context.Context, step, to int, payload []byte, flags 
 		n.sending = false
 		n.wake()
 	}()
+	window := s.window()
 	f := frame{kind: chunkFrame, flags: flags, step: int32(step), size: uint32(len(payload))}
 	for ; len(payload) > 0 || f.flags&startsPayload != 0; f.flags &^= startsPayload {
 		_, err := s.await(ctx, l, step, func(n *lane) bool { return n.spent < window || len(payload) == 0 || l.gone })
@@ -150,6 +151,11 @@ func (s *Session) send(ctx context.Context, step, to int, payload []byte, flags 
 	return nil
 }
 
+// window keeps what all the other nodes may send on one step to an eighth of a node's memory.
+func (s *Session) window() int {
+	return int(min(max(2*s.memory.Portion()/int64(max(len(s.nodes)-1, 1)), leastWindow), mostWindow))
+}
+
 // store adds a chunk to its payload, and returns the credit to grant.
 func (s *Session) store(n *lane, f frame) (grant int, err error) {
 	size := int(f.size)
@@ -157,7 +163,7 @@ func (s *Session) store(n *lane, f frame) (grant int, err error) {
 		// A payload is left unfinished only if its sender gave up on it.
 		s.memory.Release(int64(cap(n.partial)))
 		n.partial = nil
-		if err := s.memory.Reserve(int64(size)); err != nil {
+		if err := s.memory.Charge(int64(size)); err != nil {
 			return 0, err
 		}
 		if len(f.body) < size {

@@ -75,7 +75,7 @@ func (c *counter) count(bytes int) {
 func (c *counter) traffic() Traffic { return Traffic{c.bytes.Load(), c.messages.Load()} }
 
 func newSession(x *Exchange, id string) *Session {
-	s := &Session{exchange: x, id: id, startedAt: x.now.Load(), links: map[string]*link{}, memory: x.config.Budget.Open()}
+	s := &Session{exchange: x, id: id, startedAt: x.now.Load(), links: map[string]*link{}, memory: x.config.Budget.OpenBuffers()}
 	s.ended, s.end = context.WithCancelCause(context.Background())
 	return s
 }

@@ -31,7 +31,7 @@ func (x *execution) aggregate(node *plan.Node, in stream) (stream, error) {
 		if err != nil {
 			return stream{}, err
 		}
-		out, rows = x.mergeGroups(merge, partials), partials.rows.Rows()
+		out, rows = x.mergeGroups(merge, partials, x.parallel), partials.rows.Rows()
 	}
 	if len(groups) == 0 && rows == 0 && x.Self == 0 {
 		return x.ofBatch(node.Columns, placement, spec.OfNothing()), nil
@@ -50,8 +50,16 @@ type groupings struct{ *byLane[grouping] }
 
 func (x *execution) newGroupings(spec aggregate.Spec, expected float64) groupings {
 	return groupings{newByLane(x, func() (*grouping, error) {
-		return &grouping{Table: aggregate.New(spec, expected, x.Memory.Portion()), hold: x.Memory.Hold()}, nil
+		return &grouping{Table: aggregate.New(spec, expected, x.spareForGroups()), hold: x.Memory.Hold()}, nil
 	})}
+}
+
+// spareForGroups is what a table may spend on finding groups faster: too little to be the reason that it is emptied.
+func (x *execution) spareForGroups() int64 {
+	if x.Memory.Scarce() {
+		return x.laneBytes() / 16
+	}
+	return x.laneBytes()
 }
 
 func (g groupings) add(lane int, batch *vector.Batch) error {
@@ -75,6 +83,21 @@ func (g groupings) flush(lane, least int, push sink) (flushed bool, err error) {
 	return true, pushAll(push, lane, table.Result())
 }
 
+// evict moves a lane's groups to a side of partial results, and frees its table.
+func (g groupings) evict(lane int, partials *side) error {
+	table := g.states[lane]
+	if table == nil {
+		return nil
+	}
+	g.states[lane] = nil
+	defer table.hold.Release()
+	return pushAll(partials.rows.Add, lane, table.Result())
+}
+
+func (x *execution) newPartials(node *plan.Node) *side {
+	return x.newKeyedSide(node.Columns, plan.IDs(node.Columns[:len(node.Aggregate.Groups)]), strategy.Placement{})
+}
+
 func (g groupings) count() (groups int) {
 	for _, table := range g.used() {
 		groups += table.Len()
@@ -92,15 +115,30 @@ func (x *execution) aggregateShards(node *plan.Node, spec aggregate.Spec, in str
 	return stream{columns: node.Columns, placement: in.placement, byShard: true, run: func(c consumer) error {
 		tables := x.newGroupings(spec, node.Rows/float64(len(x.Owners)))
 		defer tables.release()
-		flush := func(lane, least int) error {
-			flushed, err := tables.flush(lane, least, c.push)
+		overflows := make([]*side, x.lanes()) // for shards with more groups than expected
+		add := func(lane int, batch *vector.Batch) error {
+			if err := tables.add(lane, batch); err != nil || tables.states[lane].Bytes() <= 2*x.laneBytes() {
+				return err
+			}
+			if overflows[lane] == nil {
+				overflows[lane] = x.newPartials(node)
+			}
+			return tables.evict(lane, overflows[lane])
+		}
+		flush := func(lane, least int) (err error) {
+			flushed := true
+			if partials := overflows[lane]; partials == nil {
+				flushed, err = tables.flush(lane, least, c.push)
+			} else if err = x.settle(partials, tables.evict(lane, partials)); err == nil {
+				overflows[lane], err = nil, x.mergeGroups(spec.Merge(), partials, x.onLane(lane)).run(c)
+			}
 			if err != nil || !flushed || c.endShard == nil {
 				return err
 			}
 			return c.endShard(lane)
 		}
 		// Small shards share a table, so that they make full batches.
-		err := in.run(consumer{push: tables.add, endShard: func(lane int) error { return flush(lane, vector.BatchRows/8) }})
+		err := in.run(consumer{push: add, endShard: func(lane int) error { return flush(lane, vector.BatchRows/8) }})
 		if err != nil {
 			return err
 		}
@@ -113,17 +151,15 @@ const cachedGroups = 1 << 15
 
 // aggregateHere returns the groups of this node's rows, and a bound on their number.
 func (x *execution) aggregateHere(node *plan.Node, spec aggregate.Spec, in stream) (stream, int, error) {
-	tables, partials := x.newGroupings(spec, node.Rows), x.newSide(node.Columns, strategy.Placement{})
+	tables, partials := x.newGroupings(spec, node.Rows), x.newPartials(node)
 	// Where most rows are their own group, a large table only adds cache misses before the merge.
 	fewRepeats := 4*node.Rows > node.Inputs[0].Rows
 	err := in.run(consumer{push: func(lane int, batch *vector.Batch) error {
 		err := tables.add(lane, batch)
 		switch table := tables.states[lane]; {
 		case err != nil:
-		case x.Memory.ShouldSpill(table.Bytes()) || table.Bytes() > 2*x.Memory.Portion():
-			tables.states[lane] = nil
-			table.hold.Release()
-			err = pushAll(partials.rows.Add, lane, table.Result())
+		case table.Bytes() > 2*x.laneBytes() || table.Bytes() > x.laneBytes()/4 && x.Memory.Scarce():
+			err = tables.evict(lane, partials)
 		case fewRepeats && table.Hashed():
 			_, err = tables.flush(lane, cachedGroups, partials.rows.Add)
 		}
@@ -133,7 +169,7 @@ func (x *execution) aggregateHere(node *plan.Node, spec aggregate.Spec, in strea
 		return stream{}, 0, err
 	}
 	used := tables.used()
-	if len(used) == 1 && partials.rows.Rows() == 0 {
+	if len(used) == 1 && partials.rows.Empty() {
 		return x.ofBatch(node.Columns, strategy.Placement{}, used[0].Result()).andFinally(tables.release), used[0].Len(), nil
 	}
 	tables.release()
@@ -142,17 +178,20 @@ func (x *execution) aggregateHere(node *plan.Node, spec aggregate.Spec, in strea
 			return stream{}, 0, err
 		}
 	}
-	return x.mergeGroups(spec.Merge(), partials), partials.rows.Rows(), nil
+	err = x.settle(partials, nil)
+	return x.mergeGroups(spec.Merge(), partials, x.parallel), partials.rows.Rows(), err
 }
 
 // mergeGroups combines partial results, one cache-sized partition at a time.
-func (x *execution) mergeGroups(merge aggregate.Spec, partials *side) stream {
+func (x *execution) mergeGroups(merge aggregate.Spec, partials *side, parallel joinstate.Parallel) stream {
 	return stream{columns: partials.columns, run: func(c consumer) error {
 		tables := x.newGroupings(merge, 0)
 		defer tables.release()
-		return x.eachPartition(partials, merge.Keys, tables.add, func(lane int) error {
+		p := partitioning{x: x, keys: merge.Keys, parallel: parallel, push: tables.add, end: func(lane int) error {
 			_, err := tables.flush(lane, 1, c.push)
 			return err
-		})
+		}}
+		p.copies, p.rounds, p.oversized = 1, mostRounds, p.inOneLane
+		return p.run(partials, 0)
 	}}
 }

@@ -56,7 +56,7 @@ func (x *execution) census(node *plan.Node, s *side) error {
 }
 
 func (x *execution) count(s *side) (count, error) {
-	own := count{Rows: s.rows.Rows(), Portion: x.Memory.Portion()}
+	own := count{Rows: s.rows.Rows(), Portion: x.optionalBytes(x.Memory.Portion())}
 	for _, filter := range s.filters {
 		shape, err := filter.localShape()
 		if err != nil {

@@ -96,18 +96,20 @@ const (
 // parcel collects the rows that one goroutine has for one node.
 type parcel struct {
 	channel
-	to    int
-	rows  *vector.Batch
-	bytes int64
+	to               int
+	rows             *vector.Batch
+	bytes, mostBytes int64
 }
 
 func (c channel) parcel(to int, columns []plan.Column) *parcel {
-	return &parcel{channel: c, to: to, rows: vector.NewBatch(plan.Types(columns))}
+	const leastBytes = 16 << 10
+	mostBytes := min(parcelBytes, max(c.x.laneBytes()/int64(c.x.Nodes), leastBytes))
+	return &parcel{channel: c, to: to, rows: vector.NewBatch(plan.Types(columns)), mostBytes: mostBytes}
 }
 
 func (p *parcel) add(batch *vector.Batch, rows []int32) error {
 	p.rows.AppendRows(batch, rows)
-	if p.bytes += p.rows.TailBytes(len(rows)); p.rows.Len < parcelRows && p.bytes < parcelBytes {
+	if p.bytes += p.rows.TailBytes(len(rows)); p.rows.Len < parcelRows && p.bytes < p.mostBytes {
 		return nil
 	}
 	return p.send(p.to, p.take())

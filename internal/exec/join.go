@@ -43,7 +43,7 @@ func (j *joining) start(filters [][]pushedFilter) error {
 	if err != nil {
 		return err
 	}
-	build, err := x.cache(in)
+	build, err := j.cache(j.build, in)
 	if err != nil {
 		return err
 	}
@@ -56,6 +56,11 @@ func (j *joining) start(filters [][]pushedFilter) error {
 	}
 	j.streaming, err = x.skippable(j.node.Inputs[j.probe], filters[j.probe])
 	return err
+}
+
+func (j *joining) cache(which int, in stream) (*side, error) {
+	in.keys = strategy.KeyColumns(j.node.Join, which)
+	return j.x.cache(in)
 }
 
 func (j *joining) forced() bool { return j.x.query.Strategy != plan.Auto && j.x.query.Strategy != "" }
@@ -75,7 +80,7 @@ func (j *joining) placement(side int) strategy.Placement {
 
 func (j *joining) cacheProbe() (err error) {
 	if j.cached[j.probe] == nil {
-		j.cached[j.probe], err = j.x.cache(j.streaming)
+		j.cached[j.probe], err = j.cache(j.probe, j.streaming)
 	}
 	return err
 }
@@ -136,7 +141,7 @@ func (j *joining) decideByTrueSizes() (strategy.Decision, error) {
 	if err != nil {
 		return d, err
 	}
-	if j.cached[j.build], err = x.cache(thinned); err != nil {
+	if j.cached[j.build], err = j.cache(j.build, thinned); err != nil {
 		return d, err
 	}
 	return j.choose()
@@ -202,6 +207,9 @@ func (j *joining) local() (stream, error) {
 	if other := j.cached[j.probe]; other != nil {
 		if other.rows.Rows() < j.cached[build].rows.Rows() {
 			build = j.probe
+		}
+		if !j.x.fits(j.cached[build]) {
+			return j.x.joinOnDisk(j.node.Join, j.node.Columns, j.cached, 0)
 		}
 		probe = j.x.drain(j.cached[1-build])
 	}

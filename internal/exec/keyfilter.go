@@ -95,7 +95,7 @@ func (x *execution) newFilter(f *keyFilter, shape joinstate.Shape, rows *joinsta
 	// With enough keys, each worker fills a copy of its own.
 	const leastKeys, bytesPerKey = 1 << 16, 16
 	copies := filter.Bytes() * int64(x.Workers)
-	if x.Workers == 1 || rows.Rows() < leastKeys || filter.Bytes() > bytesPerKey*int64(rows.Rows()) || copies > x.Memory.Portion() {
+	if x.Workers == 1 || rows.Rows() < leastKeys || filter.Bytes() > bytesPerKey*int64(rows.Rows()) || copies > x.optionalBytes(x.Memory.Portion()) {
 		return filter, f.eachKeys(rows, filter.Add)
 	}
 	parts := newByLane(x, func() (*joinstate.Filter, error) { return filter.Blank(), nil })
@@ -125,7 +125,7 @@ func (x *execution) localFilter(f *keyFilter, tests float64) (*joinstate.Filter,
 	shape, err := f.localShape()
 	if err == nil {
 		shape.Tests = int(min(tests, math.MaxInt32))
-		f.local, err = x.newFilter(f, shape, f.source.rows, x.Memory.Portion())
+		f.local, err = x.newFilter(f, shape, f.source.rows, x.optionalBytes(x.Memory.Portion()))
 	}
 	return f.local, err
 }

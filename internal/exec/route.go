@@ -111,17 +111,17 @@ func (c channel) finishParcels(to int, senders []*sender) error {
 
 // move routes a stream, and caches the rows that come to this node.
 func (x *execution) move(node *plan.Node, in stream, placement strategy.Placement, newRouter func() router) (*side, error) {
-	moved := x.newSide(in.columns, placement)
-	return moved, x.route(node, in, routing{
+	moved := x.newKeyedSide(in.columns, in.keys, placement)
+	return moved, x.settle(moved, x.route(node, in, routing{
 		newRouter: newRouter, stayed: moved.rows.Add, toCoordinator: placement.Single,
 		arrived: func(from int, batch *vector.Batch) error { return moved.rows.Keep(x.Workers+from, batch) },
-	})
+	}))
 }
 
 // regroup caches a stream so that rows that agree on the keys are on one node, which placement names.
 func (x *execution) regroup(node *plan.Node, in stream, keys []int, placement strategy.Placement) (*side, error) {
-	switch {
-	case x.Nodes == 1 || in.placement.Together(plan.IDs(strategy.Pick(in.columns, keys))):
+	switch in.keys = plan.IDs(strategy.Pick(in.columns, keys)); {
+	case x.Nodes == 1 || in.placement.Together(in.keys):
 		in.placement = placement
 		return x.cache(in)
 	case placement.Single:

@@ -37,6 +37,7 @@ func Run(ctx context.Context, query *plan.Query, env Env) (*Report, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	x := &execution{Env: env, ctx: ctx, fail: fail, query: query, shared: map[int]*side{}}
+	env.Memory.StopWaitingWith(ctx)
 	x.startProfiles()
 	x.progress = startProgress(activity.From(ctx), query)
 	err := x.guard(func() error {

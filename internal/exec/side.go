@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"github.com/joinbus/joinbus/internal/expr"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/strategy"
 	"github.com/joinbus/joinbus/joinstate"
@@ -10,6 +11,7 @@ import (
 type side struct {
 	columns   []plan.Column
 	placement strategy.Placement
+	keys      []expr.ColumnID // see stream
 	rows      *joinstate.Cache
 	hold      joinstate.Hold // for the filters and the table made from the rows
 
@@ -29,14 +31,33 @@ func (x *execution) newSide(columns []plan.Column, placement strategy.Placement)
 	}
 }
 
+// newKeyedSide returns a side that must be settled once it is filled.
+func (x *execution) newKeyedSide(columns []plan.Column, keys []expr.ColumnID, placement strategy.Placement) *side {
+	s := x.newSide(columns, placement)
+	if s.keys = keys; len(keys) > 0 {
+		s.rows.DivideBy(positions(columns, keys), 0)
+	}
+	return s
+}
+
+// settle completes a side, unless filling it has failed.
+func (x *execution) settle(s *side, filling error) error {
+	if filling != nil {
+		return filling
+	}
+	return s.rows.Settle(x.parallel)
+}
+
 func (x *execution) cache(in stream) (*side, error) {
-	s := x.newSide(in.columns, in.placement)
-	return s, in.run(consumer{push: s.rows.Add})
+	s := x.newKeyedSide(in.columns, in.keys, in.placement)
+	return s, x.settle(s, in.run(consumer{push: s.rows.Add}))
 }
 
 // replay returns a side's rows and keeps them.
 func (x *execution) replay(s *side) stream {
-	return stream{columns: s.columns, placement: s.placement, run: func(c consumer) error { return s.rows.Push(nil, x.parallel, c.push) }}
+	return stream{columns: s.columns, placement: s.placement, keys: s.keys, run: func(c consumer) error {
+		return s.rows.Push(nil, x.parallel, c.push)
+	}}
 }
 
 // drain returns a side's rows and frees them.

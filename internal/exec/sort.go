@@ -2,7 +2,6 @@ package exec
 
 import (
 	"io"
-	"slices"
 
 	"github.com/joinbus/joinbus/internal/exec/order"
 	"github.com/joinbus/joinbus/internal/plan"
@@ -19,41 +18,45 @@ func sortKeys(columns []plan.Column, keys []plan.SortKey) []order.Key {
 	return placed
 }
 
-// sort has each lane sort its own rows, and merges the runs. A lane that is short of memory spills a run early.
+// sort has each lane sort its own rows, and merges the runs.
 func (x *execution) sort(node *plan.Node, in stream) (stream, error) {
-	piles, keys := x.newPiles(in.columns), sortKeys(in.columns, node.Sort.Keys)
+	keys, hold := sortKeys(in.columns, node.Sort.Keys), x.Memory.Hold()
+	runs, err := x.sortedRuns(in, keys, &hold)
+	return x.mergeRuns(node, in, runs, keys).andFinally(hold.Release), err
+}
+
+// sortedRuns returns this node's rows as runs, which it charges to hold. A lane that is short of memory spills a run early.
+func (x *execution) sortedRuns(in stream, keys []order.Key, hold *joinstate.Hold) ([]order.Run, error) {
+	piles, spilled := x.newPiles(in.columns), &spilledRuns{x: x, columns: in.columns, keys: keys}
 	sorted := func(p *pile) order.Run { return runOf(p.rows, order.Sort(p.rows, keys), in.columns) }
-	spilled := make([][]order.Run, x.lanes())
 	err := in.run(consumer{push: func(lane int, batch *vector.Batch) error {
 		err := piles.add(lane, batch)
 		p := piles.states[lane]
-		if err != nil || p.bytes < x.Memory.Portion() || !x.Memory.Scarce() && p.bytes < 3*x.Memory.Portion() {
+		if err != nil || !spilled.due(p.bytes) {
 			return err
 		}
 		defer p.hold.Release()
-		run := joinstate.NewCache(plan.Types(in.columns), 1, x.Memory)
-		run.SpillPast(0)
-		err = each(sorted(p), func(batch *vector.Batch) error { return run.Keep(0, batch) })
-		piles.states[lane], spilled[lane] = nil, append(spilled[lane], run.Reader(nil))
-		return err
+		piles.states[lane] = nil
+		return spilled.add(sorted(p))
 	}})
 	if err != nil {
-		return stream{}, err
+		return nil, err
 	}
 	used, rows := piles.used(), 0
 	for _, p := range used {
 		rows += p.rows.Len
+		hold.Absorb(&p.hold)
 	}
 	runs := make([]order.Run, len(used))
 	err = x.parallel(len(used), rows, func(_, i int) error {
 		runs[i] = sorted(used[i])
 		return nil
 	})
-	return x.mergeRuns(node, in, append(runs, slices.Concat(spilled...)...), keys).andFinally(func() {
-		for _, p := range used {
-			p.hold.Release()
-		}
-	}), err
+	if err != nil {
+		return nil, err
+	}
+	stored, err := spilled.open(hold)
+	return append(runs, stored...), err
 }
 
 // runOf yields the given rows in batches.
@@ -70,7 +73,7 @@ func runOf(rows *vector.Batch, sorted []int32, columns []plan.Column) order.Run 
 	}
 }
 
-// top is sort when only the first n rows are wanted: no lane keeps more, and no node sends more.
+// top is sort when only the first n rows are wanted: no lane keeps more, and unless those are too many for memory, no node sends more.
 func (x *execution) top(node *plan.Node, in stream, n int) (stream, error) {
 	type leaders struct {
 		*order.Top
@@ -80,26 +83,40 @@ func (x *execution) top(node *plan.Node, in stream, n int) (stream, error) {
 	lanes := newByLane(x, func() (*leaders, error) {
 		return &leaders{Top: order.NewTop(plan.Types(in.columns), keys, n), hold: x.Memory.Hold()}, nil
 	})
-	add := func(lane int, batch *vector.Batch) error {
+	sorted := func(l *leaders) order.Run {
+		rows := l.Rows()
+		return runOf(rows, vector.AllRows(rows.Len), in.columns)
+	}
+	spilled := &spilledRuns{x: x, columns: in.columns, keys: keys}
+	err := in.run(consumer{push: func(lane int, batch *vector.Batch) error {
 		l, err := lanes.get(lane)
 		if err != nil {
 			return err
 		}
-		l.Add(batch)
-		return l.hold.Set(l.Bytes())
-	}
-	if err := in.run(consumer{push: add}); err != nil || len(lanes.used()) == 0 {
-		return x.mergeRuns(node, in, nil, keys), err
-	}
-	best := lanes.used()[0]
-	for _, other := range lanes.used()[1:] {
-		for _, part := range other.Rows().Split() {
-			best.Add(part)
+		if l.Add(batch); !spilled.due(l.Bytes()) {
+			return l.hold.Set(l.Bytes())
 		}
-		other.hold.Release()
+		defer l.hold.Release()
+		lanes.states[lane] = nil
+		return spilled.add(sorted(l))
+	}})
+	if err != nil {
+		return stream{}, err
 	}
-	rows := best.Rows()
-	return x.mergeRuns(node, in, []order.Run{runOf(rows, vector.AllRows(rows.Len), in.columns)}, keys).andFinally(best.hold.Release), nil
+	hold := x.Memory.Hold()
+	runs, err := spilled.open(&hold)
+	if used := lanes.used(); len(used) > 0 {
+		best := used[0]
+		for _, other := range used[1:] {
+			for _, part := range other.Rows().Split() {
+				best.Add(part)
+			}
+			other.hold.Release()
+		}
+		hold.Absorb(&best.hold)
+		runs = append(runs, sorted(best))
+	}
+	return x.mergeRuns(node, in, runs, keys).andFinally(hold.Release), err
 }
 
 // mergeRuns merges every node's sorted runs of a stream on the coordinator, as fast as it is consumed.

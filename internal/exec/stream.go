@@ -22,7 +22,9 @@ type stream struct {
 	// serial means that run pushes one batch at a time, in order, and may take
 	// exchange steps, so it must not be skipped.
 	serial bool
-	run    func(consumer) error
+	// keys, if set, are what a cache of the rows will be joined or grouped by, so that it spills them in parts.
+	keys []expr.ColumnID
+	run  func(consumer) error
 }
 
 // sink takes batches of 1 to vector.BatchRows rows, valid until it returns.
@@ -66,7 +68,7 @@ func (b *byLane[T]) used() []*T {
 // then returns the stream that puts each batch of in through a stage.
 func (in stream) then(columns []plan.Column, stage func(next sink) sink) stream {
 	out := in
-	out.columns = columns
+	out.columns, out.keys = columns, nil
 	out.run = func(c consumer) error { return in.run(consumer{push: stage(c.push), endShard: c.endShard}) }
 	return out
 }

@@ -27,9 +27,16 @@ func (j *joining) twoRound(fetched int) error {
 	if err != nil {
 		return err
 	}
+	var working int64
+	for _, s := range suspects {
+		defer s.release()
+		working += s.workingBytes()
+	}
+	if !x.affords(working) {
+		return j.answerInTurn(fetched, suspects)
+	}
 	tables := make([]*joinstate.Table, x.Nodes)
 	for from, s := range suspects {
-		defer s.release()
 		keys, err := s.rows.Flatten(&s.hold, x.parallel)
 		if err != nil {
 			return err
@@ -39,13 +46,42 @@ func (j *joining) twoRound(fetched int) error {
 			return err
 		}
 	}
-	keys := positions(right.columns, strategy.KeyColumns(j.node.Join, fetched))
-	j.cached[fetched], err = x.move(j.node, x.drain(right), strategy.Placement{}, toAskers(tables, keys))
+	j.cached[fetched], err = x.move(j.node, x.drain(right), strategy.Placement{}, toAskers(tables, joinKeys(j.node.Join, fetched, right.columns)))
+	return err
+}
+
+// answerInTurn is the second round for keys that do not fit in memory: a semi join with each node's, which can spill.
+func (j *joining) answerInTurn(fetched int, suspects []*side) (err error) {
+	x, right := j.x, j.cached[fetched]
+	semi := &plan.Join{Kind: plan.Semi, Keys: j.node.Join.Keys}
+	if fetched == strategy.Right {
+		semi.Keys = swapped(semi.Keys)
+	}
+	var asker int
+	answers := stream{columns: right.columns, keys: right.keys, run: func(c consumer) error {
+		defer right.release()
+		for turn := range x.Nodes {
+			asker = (x.Self + turn) % x.Nodes
+			wanted, err := x.joinLocally(semi, right.columns, strategy.Right, suspects[asker], x.replay(right))
+			if err == nil {
+				err = wanted.run(c)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+	j.cached[fetched], err = x.move(j.node, answers, strategy.Placement{}, func() router {
+		return func(batch *vector.Batch, deliver func(int, []int32) error) error {
+			return deliver(asker, vector.AllRows(batch.Len))
+		}
+	})
 	return err
 }
 
 // tradeRightFilters returns each node's filter, or nil where the filters would
-// be larger than all the left keys that they could hold back.
+// be larger than all the left keys that they could hold back, or too large for a node.
 func (j *joining) tradeRightFilters(fetched int) ([]*joinstate.Filter, error) {
 	x, join, right := j.x, j.node.Join, j.cached[fetched]
 	const filterBytesPerKey = 1.5
@@ -58,6 +94,13 @@ func (j *joining) tradeRightFilters(fetched int) ([]*joinstate.Filter, error) {
 	right.filters, j.filters = []*keyFilter{f}, append(j.filters, f)
 	if err := x.census(j.node, right); err != nil {
 		return nil, err
+	}
+	bytes, mostBytes := int64(0), int64(math.MaxInt64)
+	for _, c := range right.counts {
+		bytes, mostBytes = bytes+c.Shapes[0].Bytes(x.falsePositiveRate()), min(mostBytes, c.Portion)
+	}
+	if bytes > mostBytes {
+		return nil, nil
 	}
 	own, err := x.newFilter(f, right.counts[x.Self].Shapes[0], right.rows, math.MaxInt64)
 	f.local = own
@@ -85,26 +128,42 @@ func (j *joining) tradeSuspects(fetched int, filters []*joinstate.Filter) ([]*si
 	x, join, left := j.x, j.node.Join, j.cached[1-fetched]
 	keys := positions(left.columns, strategy.KeyColumns(join, 1-fetched))
 	columns := strategy.Pick(left.columns, keys)
-	distinct, hold := joinstate.NewGroups(plan.Types(columns), float64(left.rows.Rows()), x.Memory.Portion()), x.Memory.Hold()
-	defer hold.Release()
-	var keyBytes int64
-	err := each(left.rows.Reader(keys), func(chunk *vector.Batch) error {
-		_, fresh := distinct.Assign(chunk.Columns, chunk.Len)
-		keyBytes += distinct.Keys.TailBytes(len(fresh))
-		return hold.Set(distinct.Bytes() + keyBytes)
-	})
-	if err != nil {
-		return nil, err
-	}
 	suspects := make([]*side, x.Nodes)
 	for from := range suspects {
 		suspects[from] = x.newSide(columns, strategy.Placement{})
 	}
 	placedBy := j.cached[fetched].placement.Within(strategy.KeyColumns(join, fetched))
-	return suspects, x.route(j.node, x.ofBatch(columns, strategy.Placement{}, distinct.Keys), routing{
+	return suspects, x.route(j.node, x.distinctKeys(left, keys), routing{
 		newRouter: x.toHolders(filters, placedBy), stayed: suspects[x.Self].rows.Add,
 		arrived: func(from int, batch *vector.Batch) error { return suspects[from].rows.Keep(0, batch) },
 	})
+}
+
+// distinctKeys yields each key of a side once or, if they do not all fit in memory, a few times.
+func (x *execution) distinctKeys(s *side, keys []int) stream {
+	columns := strategy.Pick(s.columns, keys)
+	return stream{columns: columns, run: func(c consumer) error {
+		distinct, hold := joinstate.NewGroups(plan.Types(columns), float64(s.rows.Rows()), x.spareForGroups()), x.Memory.Hold()
+		defer hold.Release()
+		var keyBytes int64
+		flush := func() error {
+			defer distinct.Reset()
+			keyBytes = 0
+			return x.ofBatch(columns, strategy.Placement{}, distinct.Keys).run(c)
+		}
+		err := each(s.rows.Reader(keys), func(chunk *vector.Batch) error {
+			_, fresh := distinct.Assign(chunk.Columns, chunk.Len)
+			keyBytes += distinct.Keys.TailBytes(len(fresh))
+			if err := hold.Set(distinct.Bytes() + keyBytes); err != nil || keyBytes+indexBytes*int64(distinct.Keys.Len) < 2*x.Memory.Portion() {
+				return err
+			}
+			return flush()
+		})
+		if err != nil {
+			return err
+		}
+		return flush()
+	}}
 }
 
 // toHolders sends a key to each node that may hold it: any whose filter passes

@@ -101,6 +101,9 @@ func (c Config) check() error {
 	return c.checkSecurity()
 }
 
+// Memory returns the sum of the limits of the nodes in this process.
+func (c *Cluster) Memory() int64 { return c.config.Memory * int64(c.config.Nodes) }
+
 func machineMemory() (uint64, error) {
 	total, err := memlimit.FromSystem()
 	if limit, cgroupErr := memlimit.FromCgroup(); cgroupErr == nil {

@@ -132,7 +132,7 @@ func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err erro
 	n.budget.SpillDir = filepath.Join(dir.path, n.name)
 	removeSpills(n.budget.SpillDir)
 	n.blocks, err = store.Open(n.catalog, store.Options{
-		Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary,
+		Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary, CacheBytes: n.budget.Limit() / 16,
 		ExternalRoot: n.cluster.config.ExternalRoot,
 		OpenParquet:  func(r io.ReaderAt, size int64) (store.Parquet, error) { return ingest.OpenParquet(r, size) },
 	})

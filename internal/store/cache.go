@@ -15,13 +15,16 @@ const (
 	maxCachedHeap  = 64 << 20
 )
 
+// Files below the first size are read into the heap, and always those below the second.
+const smallFile, pageFile = 64 << 10, 4 << 10
+
 // cache shares opened files among queries, and closes none that is in use.
 type cache struct {
-	mu     sync.Mutex
-	files  map[catalog.BlockID]*file
-	heap   int64
-	clock  uint64
-	closed bool
+	mu             sync.Mutex
+	files          map[catalog.BlockID]*file
+	heap, mostHeap int64
+	clock          uint64
+	closed         bool
 }
 
 // use returns a cached file, which the caller must release. If there is none, it caches opened, unless that is nil.
@@ -43,6 +46,17 @@ func (c *cache) use(id catalog.BlockID, opened *file) *file {
 	return f
 }
 
+// mapFrom returns the size from which a file is mapped, not read. Small files are mapped too
+// while running queries keep more of them open than the heap is to hold.
+func (c *cache) mapFrom() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.heap > c.mostHeap && len(c.files) < maxCachedFiles {
+		return pageFile
+	}
+	return smallFile
+}
+
 func (c *cache) release(files []*file) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -51,7 +65,7 @@ func (c *cache) release(files []*file) {
 			f.close()
 		}
 	}
-	if c.closed || len(c.files) > maxCachedFiles || c.heap > maxCachedHeap {
+	if c.closed || len(c.files) > maxCachedFiles || c.heap > c.mostHeap {
 		c.shrink()
 	}
 }
@@ -60,7 +74,7 @@ func (c *cache) release(files []*file) {
 func (c *cache) shrink() {
 	byAge := func(a, b catalog.BlockID) int { return cmp.Compare(c.files[a].lastUsed, c.files[b].lastUsed) }
 	for _, id := range slices.SortedFunc(maps.Keys(c.files), byAge) {
-		if !c.closed && len(c.files) <= maxCachedFiles*3/4 && c.heap <= maxCachedHeap*3/4 {
+		if !c.closed && len(c.files) <= maxCachedFiles*3/4 && c.heap <= c.mostHeap*3/4 {
 			return
 		}
 		c.evict(id)

@@ -33,9 +33,6 @@ const (
 	layoutAt    = checksumAt + 4
 )
 
-// mapFrom is the size from which a file is mapped, not read.
-const mapFrom = 64 << 10
-
 // layout says which fields a file stores, and as what types.
 type layout struct {
 	Fields []catalog.FieldID
@@ -87,7 +84,7 @@ type file struct {
 	evicted  bool
 }
 
-func openFile(path string) (*file, error) {
+func openFile(path string, mapFrom int64) (*file, error) {
 	source, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -105,7 +105,7 @@ func checkFile(path string) (err error) {
 			err = fault.New(fault.Corrupt, "it cannot be read: %v", cause)
 		}
 	}()
-	f, err := openFile(path)
+	f, err := openFile(path, smallFile)
 	if err != nil {
 		return err
 	}

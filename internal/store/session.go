@@ -169,7 +169,7 @@ func (q *Session) columns(t *catalog.Table, b *catalog.Block, fields []int) ([]*
 		f = nil
 	}
 	if f == nil {
-		opened, err := openFile(q.store.path(b.ID))
+		opened, err := openFile(q.store.path(b.ID), q.store.cache.mapFrom())
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ import (
 type Options struct {
 	Dir    string
 	NoSync bool // for throw-away clusters
+	// CacheBytes, if not 0, lowers the heap that small files keep between queries.
+	CacheBytes int64
 	// ExternalRoot is the folder under which external tables may lie. If empty, there can be none.
 	ExternalRoot string
 	OpenParquet  func(r io.ReaderAt, size int64) (Parquet, error)
@@ -48,7 +51,7 @@ type Store struct {
 func Open(tables *catalog.Catalog, options Options) (*Store, error) {
 	s := &Store{
 		catalog: tables, options: options, dir: filepath.Join(options.Dir, tables.ID()),
-		cache:    cache{files: map[catalog.BlockID]*file{}},
+		cache:    cache{files: map[catalog.BlockID]*file{}, mostHeap: min(cmp.Or(options.CacheBytes, maxCachedHeap), maxCachedHeap)},
 		sessions: map[*Session]bool{}, unsettled: map[catalog.WriteID]time.Time{},
 	}
 	s.fetch = func(context.Context, catalog.BlockID, error) error { return errors.New("no other node has a copy") }

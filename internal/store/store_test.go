@@ -43,7 +43,7 @@ func (r *rig) write() (*Session, *catalog.Change) {
 	change.Schema.Add(catalog.Field{Name: "x", Type: vector.DoubleType})
 	session, err := r.Begin(r.Context(), Access{Target: &Target{Write: change.Write.ID, Schema: change.Schema}})
 	must(r, err)
-	column := vector.Repeat(vector.DoubleType, vector.Value{Float: 2.5}, mapFrom/8)
+	column := vector.Repeat(vector.DoubleType, vector.Value{Float: 2.5}, smallFile/8)
 	must(r, session.Write(r.Context(), plan.Table{}, 0, &vector.Batch{Len: column.Len, Columns: []*vector.Vector{column}}))
 	return session, change
 }

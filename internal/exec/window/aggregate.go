@@ -7,8 +7,8 @@ import (
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
-func (t *table) aggregate(call plan.WindowCall) (*vector.Vector, error) {
-	frames, result := t.frames(call.Frame), t.blank(call.Result.Type)
+func (t *table) aggregate(call plan.WindowCall, frames []span) (*vector.Vector, error) {
+	result := t.blank(call.Result.Type)
 	if call.Aggregate == plan.CountRows {
 		for row, frame := range frames {
 			result.Ints[row] = int64(frame.size())

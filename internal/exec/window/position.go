@@ -27,7 +27,7 @@ func (t *table) rank(call plan.WindowCall) (*vector.Vector, error) {
 	default:
 		return nil, fault.New(fault.Unsupported, "window function %s is not supported", call.Func)
 	}
-	for p := range t.places {
+	for p := range t.wholePlaces {
 		set(p)
 	}
 	return result, nil
@@ -36,12 +36,13 @@ func (t *table) rank(call plan.WindowCall) (*vector.Vector, error) {
 // ntile reads its argument once for a partition. The first tiles get the rows that are left over.
 func (t *table) ntile(argument *vector.Vector) (*vector.Vector, error) {
 	result := t.blank(vector.BigIntType)
-	for p := range t.places {
-		if argument.IsNull(p.partition.from) {
+	for p := range t.wholePlaces {
+		first := max(p.partition.from, 0)
+		if argument.IsNull(first) {
 			result.NullMask()[p.row] = true
 			continue
 		}
-		tiles := argument.Ints[p.partition.from]
+		tiles := argument.Ints[first]
 		if tiles <= 0 {
 			return nil, fault.New(fault.Data, "argument of ntile must be greater than zero")
 		}
@@ -76,13 +77,13 @@ func (t *table) shift(call plan.WindowCall, direction int) *vector.Vector {
 }
 
 // frameValue is first_value, last_value and nth_value.
-func (t *table) frameValue(call plan.WindowCall) (*vector.Vector, error) {
+func (t *table) frameValue(call plan.WindowCall, frames []span) (*vector.Vector, error) {
 	var positions *vector.Vector
 	if call.Func == "nth_value" {
 		positions = t.column(call.Args[1])
 	}
 	last, rows := call.Func == "last_value", make([]int32, t.rows.Len)
-	for row, frame := range t.frames(call.Frame) {
+	for row, frame := range frames {
 		rows[row] = noRow
 		nth := int64(1)
 		switch {

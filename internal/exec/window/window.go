@@ -1,4 +1,4 @@
-// Package window computes window functions over whole partitions held in memory.
+// Package window computes window functions over partitions, which are held in memory whole or a few pieces at a time.
 package window
 
 import (
@@ -13,13 +13,7 @@ import (
 // Compute takes whole partitions in any order, whose columns have the given
 // IDs. It returns them sorted, followed by one column for each call.
 func Compute(rows *vector.Batch, columns []expr.ColumnID, w *plan.Window) (*vector.Batch, error) {
-	var keys []order.Key
-	for _, id := range w.Partition {
-		keys = append(keys, order.Key{Column: slices.Index(columns, id)})
-	}
-	for _, key := range w.Order {
-		keys = append(keys, order.Key{Column: slices.Index(columns, key.Column), Descending: key.Descending, NullsFirst: key.NullsFirst})
-	}
+	keys := Keys(columns, w)
 	sorted, permutation := &vector.Batch{Len: rows.Len}, order.Sort(rows, keys)
 	for _, column := range rows.Columns {
 		sorted.Columns = append(sorted.Columns, gathered(column, permutation))
@@ -37,6 +31,12 @@ func Compute(rows *vector.Batch, columns []expr.ColumnID, w *plan.Window) (*vect
 	return sorted, nil
 }
 
+// WorkingBytes returns what Compute takes for each row, beside a sorted copy of the rows.
+func WorkingBytes(w *plan.Window) int64 {
+	const boundaries, frames, result = 16, 32, 16
+	return boundaries + frames + result*int64(len(w.Calls))
+}
+
 // table is sorted rows, cut into partitions and those into groups of peers.
 type table struct {
 	rows       *vector.Batch
@@ -44,6 +44,8 @@ type table struct {
 	order      []plan.SortKey
 	groups     []int // each group's first row, and then the number of rows
 	partitions []int // each partition's first group, and then the number of groups
+	// whole, if the rows are a part of one partition, is how far that and its outermost groups reach past them.
+	whole *place
 }
 
 // span is a half-open range of rows or groups.
@@ -94,20 +96,31 @@ func (t *table) places(yield func(*place) bool) {
 }
 
 func (t *table) compute(call plan.WindowCall) (*vector.Vector, error) {
+	if framed(call) {
+		return t.computeOver(call, t.frames(call.Frame))
+	}
 	switch call.Func {
-	case "":
-		return t.aggregate(call)
 	case "ntile":
 		return t.ntile(t.column(call.Args[0]))
 	case "lag":
 		return t.shift(call, -1), nil
 	case "lead":
 		return t.shift(call, 1), nil
-	case "first_value", "last_value", "nth_value":
-		return t.frameValue(call)
 	default:
 		return t.rank(call)
 	}
+}
+
+func framed(call plan.WindowCall) bool {
+	return call.Func == "" || call.Func == "first_value" || call.Func == "last_value" || call.Func == "nth_value"
+}
+
+// computeOver is compute for a framed call, given each row's frame.
+func (t *table) computeOver(call plan.WindowCall, frames []span) (*vector.Vector, error) {
+	if call.Func == "" {
+		return t.aggregate(call, frames)
+	}
+	return t.frameValue(call, frames)
 }
 
 func gathered(source *vector.Vector, rows []int32) *vector.Vector {

@@ -8,6 +8,9 @@
 //	bench latency   a small join against a bare NATS round trip
 //	bench load      loading each file format
 //	bench features  each format and kind of join through the CLI, NATS and Go, small and large
+//	bench spill     a join on ten times the memory
+//	bench squeeze   the TPC-H queries in little memory
+//	bench soak      many clients at once, for long
 //	bench report    every engine in turn, with Trino and Spark if given, as tables and a chart
 //	bench generate  only the files that report needs
 //	bench render    the tables and the chart again, from report's results
@@ -47,11 +50,12 @@ var (
 var commands = map[string]func(context.Context) error{
 	"tpch": benchTPCH, "music": benchMusic, "skew": benchSkew, "latency": benchLatency, "load": benchLoad,
 	"arrays": benchArrays, "features": benchFeatures, "report": benchReport, "generate": generate, "render": render,
+	"spill": underPressure(benchSpill), "squeeze": underPressure(benchSqueeze), "soak": underPressure(benchSoak),
 }
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | arrays | latency | load | features | report | generate | render] [flags]")
+		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | arrays | latency | load | features | spill | squeeze | soak | report | generate | render] [flags]")
 		flag.PrintDefaults()
 	}
 	work, args := benchTPCH, os.Args[1:]

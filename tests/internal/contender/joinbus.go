@@ -21,8 +21,9 @@ type Joinbus struct {
 }
 
 // StartJoinbus serves a data directory, on all cores or confined to one. It keeps one copy of each row, as the other engines do.
-func StartJoinbus(ctx context.Context, program, dir, log string, nodes int, oneCore bool) (*Joinbus, error) {
+func StartJoinbus(ctx context.Context, program, dir, log string, nodes int, oneCore bool, flags ...string) (*Joinbus, error) {
 	argv := []string{program, "serve", "--data", dir, "--nodes", strconv.Itoa(nodes), "--replicas", "1", "--listen", "127.0.0.1:0"}
+	argv = append(argv, flags...)
 	if oneCore {
 		status, err := statusOf(os.Getpid())
 		if err != nil {
@@ -44,6 +45,12 @@ func StartJoinbus(ctx context.Context, program, dir, log string, nodes int, oneC
 	}
 	return j, nil
 }
+
+// URL returns where the server takes clients.
+func (j *Joinbus) URL() string { return j.url }
+
+// Engine returns the client.
+func (j *Joinbus) Engine() *engine.Joinbus { return &j.client }
 
 // Load runs `joinbus load` for each source.
 func (j *Joinbus) Load(ctx context.Context, sources []Source) error {

@@ -1,0 +1,46 @@
+package tests
+
+import (
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/joinbus/joinbus/tests/internal/pressure"
+)
+
+// TestMemoryOfProcess holds `joinbus serve` to its --memory, by the kernel's count.
+func TestMemoryOfProcess(t *testing.T) {
+	skipIfShort(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	dir, duck := t.TempDir(), oracle(t)
+	run(t, "go", "build", "-C", "..", "-o", dir, "./cmd/joinbus")
+	config := pressure.Server{Program: filepath.Join(dir, "joinbus"), Dir: filepath.Join(dir, "data"), Nodes: 1, Memory: 32 << 20}
+	server := must(config.Start(t.Context()))(t)
+	defer server.Stop()
+	join := func(bytes int64) pressure.Question {
+		return must(pressure.LargeJoin(bounded(t), server.Engine(), duck, bytes))(t)
+	}
+
+	t.Run("TenTimesMemory", func(t *testing.T) {
+		cost := must(join(10*config.Memory).Ask(bounded(t), server, 1))(t)
+		check(t, config.Within(cost.Peak))
+		if cost.Spilled < 10*config.Memory {
+			t.Errorf("the two sides spilled only %d bytes", cost.Spilled)
+		}
+	})
+
+	t.Run("ManyClients", func(t *testing.T) {
+		questions := []pressure.Question{join(config.Memory / 1024), join(config.Memory / 64), join(config.Memory / 16), join(config.Memory / 4)}
+		var right int64
+		for _, period := range must(pressure.Soak(bounded(t), server, questions, 200, time.Second))(t) {
+			check(t, config.Within(period.Peak))
+			right += period.Right
+		}
+		if right == 0 {
+			t.Error("no query was answered")
+		}
+	})
+}
