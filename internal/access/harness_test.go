@@ -59,13 +59,17 @@ func openTeam(t *testing.T, config joinbus.Config) *office {
 	return open(t, config)
 }
 
-// conn returns a user's connection. Users take the nodes in turn.
+// dial connects a user. Users take the nodes in turn.
+func (o *office) dial(user string, credentials nats.Option) {
+	conn, err := nats.Connect(o.urls[len(o.conns)%len(o.urls)], credentials, nats.Timeout(patience))
+	must(o.T, err)
+	o.Cleanup(conn.Close)
+	o.conns[user] = conn
+}
+
 func (o *office) conn(user string) *nats.Conn {
 	if o.conns[user] == nil {
-		conn, err := nats.Connect(o.urls[len(o.conns)%len(o.urls)], nats.UserInfo(user, user+"-secret"))
-		must(o.T, err)
-		o.Cleanup(conn.Close)
-		o.conns[user] = conn
+		o.dial(user, nats.UserInfo(user, user+"-secret"))
 	}
 	return o.conns[user]
 }

@@ -9,9 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
 
 	"github.com/joinbus/joinbus"
 	"github.com/joinbus/joinbus/subjects"
@@ -95,6 +97,83 @@ func TestAUserFeedsAStreamOnlyOnItsOwnSubjects(t *testing.T) {
 			t.Errorf("%+v: %v, %v", c, answer, err)
 		}
 	}
+}
+
+func TestUsersSeeAndCancelOnlyTheirOwnQueries(t *testing.T) {
+	o := openTeam(t, joinbus.Config{Nodes: 2})
+	unread, err := o.client("ann").Query(t.Context(), "SELECT * FROM generate_series(1, 1000000000)")
+	must(t, err)
+	defer unread.Close()
+	listed, err := o.perform("ann", "SHOW QUERIES")
+	id, rest, _ := strings.Cut(listed, "|")
+	if err != nil || !strings.HasPrefix(rest, "ann|") {
+		t.Fatalf("got %q, %v", listed, err)
+	}
+	o.run(strings.ReplaceAll(`
+		bob: SHOW QUERIES =>
+		bob: CANCEL QUERY '#' => not_found...
+		admin: SHOW QUERIES => #|ann|...
+		ann: CANCEL QUERY '#'`, "#", id))
+}
+
+func TestOtherSubjectsAreForAdministrators(t *testing.T) {
+	bob := openTeam(t, joinbus.Config{}).conn("bob")
+	for _, subject := range subjects.Public() {
+		answer, err := bob.Request(subject, []byte("{}"), patience)
+		must(t, err)
+		open := slices.Contains([]string{subjects.Query, subjects.Load, subjects.Status}, subject)
+		if strings.Contains(string(answer.Data), "lacks the admin privilege on the cluster") == open {
+			t.Errorf("%s gave %s", subject, answer.Data)
+		}
+	}
+	_, err := bob.Request("$SRV.PING.joinbus", nil, patience)
+	must(t, err)
+}
+
+// Under an operator, users log in with creds files and an account's name is its public key.
+func TestCredsFilesUnderAnOperator(t *testing.T) {
+	t.Parallel()
+	operator, operatorsKey := newNkey(t, nkeys.PrefixByteOperator)
+	signed := func(claims jwt.Claims, by nkeys.KeyPair) string {
+		token, err := claims.Encode(by)
+		must(t, err)
+		return token
+	}
+	preloaded := ""
+	account := func(amend func(*jwt.AccountClaims)) (string, nats.Option) {
+		name, key := newNkey(t, nkeys.PrefixByteAccount)
+		claims := jwt.NewAccountClaims(name)
+		amend(claims)
+		preloaded += fmt.Sprintf("%s: %q\n", name, signed(claims, operatorsKey))
+		user, usersKey := newNkey(t, nkeys.PrefixByteUser)
+		seed, err := usersKey.Seed()
+		must(t, err)
+		creds, err := jwt.FormatUserConfig(signed(jwt.NewUserClaims(user), key), seed)
+		must(t, err)
+		return name, nats.UserCredentials(write(t, "user.creds", string(creds)))
+	}
+	system, _ := account(func(*jwt.AccountClaims) {})
+	nodes, node := account(func(c *jwt.AccountClaims) {
+		c.Limits.MemoryStorage, c.Limits.DiskStorage = jwt.NoLimit, jwt.NoLimit
+		c.Exports.Add(&jwt.Export{Subject: "joinbus.from.*.*", Type: jwt.Service, ResponseType: jwt.ResponseTypeStream, AccountTokenPosition: 3})
+	})
+	importAs := func(c *jwt.AccountClaims, name string) {
+		c.Imports.Add(&jwt.Import{Account: nodes, Subject: jwt.Subject("joinbus.from." + name + ".*"), LocalSubject: "joinbus.*", Type: jwt.Service})
+	}
+	ann, anns := account(func(c *jwt.AccountClaims) { importAs(c, c.Subject) })
+	_, impostors := account(func(c *jwt.AccountClaims) { importAs(c, ann) })
+	url := startNATS(t, fmt.Sprintf("jetstream {}\noperator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload {\n%s}",
+		signed(jwt.NewOperatorClaims(operator), operatorsKey), system, preloaded))
+
+	o := open(t, joinbus.Config{NATS: url, NATSOptions: []nats.Option{node}, Accounts: []string{ann}})
+	for user, creds := range map[string]nats.Option{"admin": node, "ann": anns, "impostor": impostors} {
+		o.dial(user, creds)
+	}
+	o.run(salaries + `
+		ann: SELECT eur FROM salaries => denied...
+		admin: GRANT READ ON salaries TO ` + ann + `
+		ann: SELECT eur FROM salaries => 4242
+		impostor: SELECT eur FROM salaries => unavailable...`)
 }
 
 var documentedServer = regexp.MustCompile("(?s)```conf\n(jetstream.*?)```")

@@ -1,6 +1,7 @@
 package access_test
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -9,6 +10,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -60,8 +62,8 @@ func (o *office) checkLogins(logins ...login) {
 	}
 }
 
-func newNkey(t *testing.T) (string, nkeys.KeyPair) {
-	pair, err := nkeys.CreateUser()
+func newNkey(t *testing.T, kind nkeys.PrefixByte) (string, nkeys.KeyPair) {
+	pair, err := nkeys.CreatePair(kind)
 	must(t, err)
 	public, err := pair.PublicKey()
 	must(t, err)
@@ -72,12 +74,17 @@ func TestPasswordsAndNkeys(t *testing.T) {
 	t.Parallel()
 	hash, err := bcrypt.GenerateFromPassword([]byte("ann-secret"), bcrypt.MinCost)
 	must(t, err)
-	robot, robotsKey := newNkey(t)
-	boss, bossKey := newNkey(t)
+	robot, robotsKey := newNkey(t, nkeys.PrefixByteUser)
+	boss, bossKey := newNkey(t, nkeys.PrefixByteUser)
 	file := write(t, "auth.conf", fmt.Sprintf(`HASH = %q
 		authorization { timeout: 30, users = [{user: ann, password: $HASH}, {nkey: %s}, {nkey: %s}] }`, hash, robot, boss))
-	open(t, joinbus.Config{AuthFile: file, Admins: []string{boss}, User: "root", Password: "root-secret"}).checkLogins(
+	var log bytes.Buffer
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	o := open(t, joinbus.Config{AuthFile: file, Admins: []string{boss}, User: "root", Password: "root-secret", Logger: logger})
+	o.checkLogins(
 		as(""),
+		as("", nats.UserInfo("root", "wrong-secret")),
+		as("", nats.Token("token-secret")),
 		as("ann", nats.UserInfo("ann", "ann-secret")),
 		as("", nats.UserInfo("ann", string(hash))),
 		as("", nats.UserInfo("anonymous", "")),
@@ -87,6 +94,10 @@ func TestPasswordsAndNkeys(t *testing.T) {
 		as("admin", nats.Nkey(boss, bossKey.Sign)),
 		as("", nats.Nkey(boss, robotsKey.Sign), nats.UserInfo("ann", "ann-secret")),
 	)
+	must(t, o.cluster.Close())
+	if text := log.String(); !strings.Contains(text, "authentication error") || strings.Contains(text, "-secret") || strings.Contains(text, string(hash)) {
+		t.Errorf("the log is\n%s", text)
+	}
 }
 
 // certificate is a key pair in files, made for 127.0.0.1.

@@ -135,24 +135,28 @@ func (a *attempt) resolve(ctx context.Context, privilege access.Privilege, noun 
 	if rights.Caller == access.Administrator {
 		return name.Find(noun, names)
 	}
-	var visible []string
-	var positions []int
-	for i, candidate := range names {
-		if rights.Allow(access.Read, object(i)) {
-			visible, positions = append(visible, candidate), append(positions, i)
+	visible := func(wanted func(string) bool) (spellings []string, positions []int) {
+		for i, candidate := range names {
+			if wanted(candidate) && rights.Allow(access.Read, object(i)) {
+				spellings, positions = append(spellings, candidate), append(positions, i)
+			}
 		}
+		return spellings, positions
 	}
-	at, err := name.Find(noun, visible)
-	if err == nil {
-		found := object(positions[at])
-		return positions[at], rights.Check(privilege, found)
+	if matches, positions := visible(name.Matches); len(matches) > 0 {
+		at, err := name.Find(noun, matches)
+		if err != nil {
+			return 0, err
+		}
+		return positions[at], rights.Check(privilege, object(positions[at]))
 	}
-	// One who may create learns which names are taken in any case.
-	knowsNames := rights.Allow(access.Read, access.WholeCluster) || rights.Allow(access.Create, access.WholeCluster) && noun != "stream" && noun != "bucket"
-	if failedWith(err, fault.NotFound) && (!knowsNames || slices.ContainsFunc(names, name.Matches)) {
-		err = withheld(rights, privilege, noun, name, fault.Suggestion(name.Text, visible))
+	others, _ := visible(func(string) bool { return true })
+	// One who may take names learns which are taken in any case.
+	takesNames := noun != string(access.Stream) && noun != string(access.Bucket) && rights.Allow(access.Create, access.WholeCluster)
+	if (takesNames || rights.Allow(access.Read, access.WholeCluster)) && !slices.ContainsFunc(names, name.Matches) {
+		return 0, name.NotFound(noun, others)
 	}
-	return 0, err
+	return 0, withheld(rights, privilege, noun, name, fault.Suggestion(name.Text, others))
 }
 
 // withheld is the one error for what the caller may not see and for what is not there.
