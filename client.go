@@ -74,7 +74,8 @@ func (c *Client) With(options Options) *Client {
 
 // Stats is what a statement or a load did: Rows (in the result, or else
 // changed), ElapsedMS, BlocksRead, BlocksPruned, RowsRead, BytesSpilled,
-// BytesExchanged and MessagesExchanged (between nodes), and the kind of statement as Command.
+// BytesExchanged and MessagesExchanged (between nodes), MessagesFetched and
+// MessagesSkipped (of streams and buckets), and the kind of statement as Command.
 type Stats = protocol.Stats
 
 // Query runs one statement, in which $1, $2 and so on stand for the params. The

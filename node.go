@@ -58,6 +58,8 @@ type Config struct {
 	ExternalRoot string
 	// StopTimeout is how long Close waits for the queries that are running. By default it does not wait.
 	StopTimeout time.Duration
+	// StreamCache is the bytes of decoded streams and buckets that each node keeps. By default it is an eighth of Memory.
+	StreamCache int64
 	// Monitor is the HOST:PORT of the HTTP endpoints /healthz, /readyz and /metrics. By default there are none.
 	Monitor string
 	// Logger takes the nodes' logs. By default they are discarded.

@@ -48,6 +48,7 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 	countFlag(cmd, &config.Shards, "shards", "shards, fixed when the directory is first used (default 64)")
 	countFlag(cmd, &config.Replicas, "replicas", "copies of each shard, on distinct nodes (default: as before in this cluster, or 2)")
 	flags.DurationVar(&config.ReplaceAfter, "replace-after", 0, "how long a node may be down before its shards are copied to the others (default 1m)")
+	sizeFlag(cmd, &config.StreamCache, "stream-cache", "memory for each node's decoded streams and buckets (default: an eighth of --memory)")
 	rateFlag(cmd, &config.FalsePositiveRate, "what Bloom filters aim for, unless a query says (default 0.01)")
 	flags.DurationVar(&config.QueryTimeout, "query-timeout", 0, "the longest that a query may take (default 1h)")
 	flags.StringVar(&config.ExternalRoot, "external-root", "", "the `DIR` under which Parquet files may be registered (default: none may)")

@@ -70,6 +70,9 @@ func (s *session) statement(ctx context.Context, text string) error {
 	if hasResult && s.timing || !hasResult && s.stats.Rows > 0 {
 		report = append(report, counted(s.stats.Rows, "row"))
 	}
+	if s.stats.MessagesSkipped > 0 {
+		report = append(report, counted(s.stats.MessagesSkipped, "unreadable message")+" skipped")
+	}
 	if s.timing {
 		report = append(report, rounded(time.Since(started)).String())
 	}

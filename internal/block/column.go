@@ -48,6 +48,9 @@ func (r Rows) Pick(positions, out []int32) []int32 {
 	return out
 }
 
+// Len returns the number of rows.
+func (c *Column) Len() int { return c.rows }
+
 // Nulls returns which rows are NULL, or nil if none is.
 func (c *Column) Nulls() []bool { return c.nulls }
 

@@ -138,7 +138,12 @@ func (x *execution) scanBlock(s *scanner, ref BlockRef) error {
 	if err != nil {
 		return err
 	}
-	s.blocksRead++
+	if len(stored) > 0 { // a stream's block may have lost messages since it was listed
+		ref.Rows = stored[0].Len()
+	}
+	if s.blocksRead++; ref.Rows == 0 {
+		return nil
+	}
 	s.columns = s.columns[:0]
 	for _, read := range s.scan.Reads {
 		if read.Field == plan.RowAddress {

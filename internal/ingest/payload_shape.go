@@ -38,6 +38,9 @@ func (s *Shape) Fields() []vector.Field {
 // Members counts the fields at all depths.
 func (s *Shape) Members() int { return s.members }
 
+// Places counts the vectors in which one value of a type takes a place, even if it is NULL.
+func Places(t vector.Type) int { return leaves(t) }
+
 const shapeVersion = 1
 
 type shapeRecord struct {

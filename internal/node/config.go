@@ -35,6 +35,7 @@ type Config struct {
 	Catalog           string
 	ExternalRoot      string
 	StopTimeout       time.Duration
+	StreamCache       int64
 	Monitor           string
 	Logger            *slog.Logger
 }
@@ -87,6 +88,8 @@ func (c Config) check() error {
 		return fault.New(fault.Invalid, "the false-positive rate must be between 0 and 1, not %v", c.FalsePositiveRate)
 	case c.Memory < 0:
 		return fault.New(fault.Invalid, "the memory limit must be positive, not %d", c.Memory)
+	case c.StreamCache < 0:
+		return fault.New(fault.Invalid, "the size of the stream cache must be positive, not %d", c.StreamCache)
 	case c.IndexRefresh < 0:
 		return fault.New(fault.Invalid, "the time between refreshes of indexes must be positive, not %v", c.IndexRefresh)
 	case c.QueryTimeout < 0:

@@ -24,6 +24,7 @@ import (
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/replica"
+	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/statement"
 	"github.com/joinbus/joinbus/internal/store"
 	"github.com/joinbus/joinbus/joinstate"
@@ -48,6 +49,8 @@ type node struct {
 	exchange      *bus.Exchange // stays nil in a cluster of one
 	catalog       *catalog.Catalog
 	blocks        *store.Store
+	streams       jetstream.JetStream // of the clients' account
+	sources       *source.Reader
 	replicas      *replica.Steward
 	actors        *actors.Node
 	runner        *statement.Runner
@@ -75,6 +78,7 @@ func (n *node) join(ctx context.Context) (err error) {
 		return election.Await(starting, func(ctx context.Context) error { return n.joinRing(ctx, js) })
 	})
 	group.Go(func() error { return n.openTables(starting, js) })
+	group.Go(n.openSources)
 	if n.cluster.config.Nodes > 1 {
 		group.Go(func() error { return n.openExchange(starting) })
 	}
@@ -93,7 +97,7 @@ func (n *node) join(ctx context.Context) (err error) {
 		Starting: n.starting, Logger: n.logger,
 	})
 	n.runner = statement.NewRunner(n.catalog, n.blocks, n.actors)
-	n.runner.Callers = n.cluster.callers
+	n.runner.Callers, n.runner.Sources = n.cluster.callers, n.sources
 	if n.exchange == nil {
 		return nil
 	}
@@ -172,7 +176,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 
 func (n *node) perform(ctx context.Context, job *statement.Job, env exec.Env) (*statement.Outcome, error) {
 	n.working(job.Query)
-	return statement.Perform(ctx, job, env, n.blocks)
+	return statement.Perform(ctx, job, env, n.blocks, n.sources)
 }
 
 func (n *node) usage(ctx context.Context) (usage Usage, err error) {
@@ -228,6 +232,9 @@ func (n *node) close() (err error) {
 func (n *node) disconnect() {
 	n.control.Close()
 	n.rows.Close()
+	if n.streams != nil {
+		n.streams.Conn().Close()
+	}
 }
 
 // handler answers clients.

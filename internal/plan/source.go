@@ -51,6 +51,8 @@ type Source struct {
 	SkipUnreadable bool
 	// Narrowing holds for every message that can reach the result. Its fields are positions in Metadata.
 	Narrowing []catalog.Predicate `msgpack:"-"`
+	// Snapshot is what a one-off statement reads.
+	Snapshot *Snapshot `msgpack:",omitempty"`
 }
 
 // Kind returns the word that SQL puts before the name.

@@ -103,6 +103,10 @@ type Stats struct {
 	BytesExchanged int64 `json:"bytes_exchanged"`
 	// MessagesExchanged counts the messages that carried those bytes.
 	MessagesExchanged int64 `json:"messages_exchanged"`
+	// MessagesFetched counts those that came from streams and buckets, and not from the cache.
+	MessagesFetched int64 `json:"messages_fetched,omitempty"`
+	// MessagesSkipped counts those that SKIP UNREADABLE left out.
+	MessagesSkipped int64 `json:"messages_skipped,omitempty"`
 }
 
 // Status describes a cluster.

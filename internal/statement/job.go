@@ -7,6 +7,7 @@ import (
 	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/plan"
+	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/store"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -38,17 +39,27 @@ type Job struct {
 	NoPruning bool          `msgpack:",omitempty"`
 	// Remeasure means that Query is a bare scan, whose blocks are to be measured, not run.
 	Remeasure bool `msgpack:",omitempty"`
+	// Gather means that Query is a bare scan of a stream or a bucket, whose columns are yet to be found.
+	Gather bool `msgpack:",omitempty"`
 }
 
 // Outcome is what a node sends back, as msgpack. It grows with the blocks written, so it may not fit one message.
 type Outcome struct {
 	Report exec.Report
 	Staged *store.Staged `msgpack:",omitempty"`
+	Share  *source.Share `msgpack:",omitempty"`
+	// Fetched counts the messages that scans had to fetch again.
+	Fetched int64 `msgpack:",omitempty"`
 }
 
 // Perform does one node's part of a job, which it does not change. It sets env.Storage.
-func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (*Outcome, error) {
+func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store, sources *source.Reader) (*Outcome, error) {
 	activity.From(ctx).Enter(activity.Running)
+	if job.Gather {
+		share, err := sources.Gather(ctx, job.Query.Root.Scan.Table.Source, &env)
+		return &Outcome{Share: share}, err
+	}
+	var withSources *source.Session
 	access := store.Access{Shards: make([]bool, len(env.Owners)), NoPruning: job.NoPruning, Target: job.Target}
 	for shard, owner := range env.Owners {
 		access.Shards[shard] = owner == env.Self
@@ -56,6 +67,8 @@ func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (
 	}
 	for _, node := range job.Query.Nodes() {
 		switch {
+		case node.Scan != nil && node.Scan.Table.Source != nil:
+			withSources = sources.Session(&env, !job.NoPruning)
 		case node.Scan != nil:
 			access.Revisions = append(access.Revisions, node.Scan.Table.Revision)
 		case node.Delete != nil:
@@ -73,7 +86,9 @@ func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (
 		return nil, err
 	}
 	defer session.Close()
-	env.Storage = session
+	if env.Storage = session; withSources != nil {
+		withSources.Storage, env.Storage = session, withSources
+	}
 	var report *exec.Report
 	run := func(ctx context.Context) (err error) {
 		if job.Remeasure {
@@ -92,6 +107,9 @@ func Perform(ctx context.Context, job *Job, env exec.Env, blocks *store.Store) (
 		return nil, err
 	}
 	outcome := &Outcome{Report: *report}
+	if withSources != nil {
+		outcome.Fetched = withSources.Fetched()
+	}
 	if job.Target != nil {
 		outcome.Staged, err = session.Finish(ctx)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/protocol"
+	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/sql"
 	"github.com/joinbus/joinbus/internal/store"
 )
@@ -25,6 +26,8 @@ type Runner struct {
 	cluster Cluster
 	// Queries must be set before SHOW QUERIES or CANCEL QUERY is run.
 	Queries Queries
+	// Sources must be set before a statement names a stream or a bucket.
+	Sources *source.Reader
 }
 
 // NewRunner returns the runner of one node.
@@ -80,6 +83,8 @@ type attempt struct {
 	snapshot *catalog.Snapshot // nil until a table is needed
 	caller   access.Caller     // set with it
 	pinned   map[string]*catalog.Table
+
+	gathering gathering
 }
 
 func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
@@ -106,10 +111,10 @@ func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
 	case *sql.ShowStatistics:
 		err = a.showStatistics(ctx, s.Table)
 	case *sql.Describe:
-		err = a.describe(ctx, s.Table)
+		err = a.describe(ctx, s)
 	default:
 		var w *work
-		if w, err = a.plan(ctx, statement); err == nil && w != nil {
+		if w, err = a.planFully(ctx, statement); err == nil && w != nil {
 			err = a.execute(ctx, w)
 		}
 	}

@@ -69,8 +69,8 @@ func (a *attempt) showTables(ctx context.Context) error {
 	}, rows)
 }
 
-func (a *attempt) describe(ctx context.Context, name sql.Name) error {
-	t, err := a.pin(ctx, name)
+func (a *attempt) describe(ctx context.Context, statement *sql.Describe) error {
+	t, err := a.described(ctx, statement)
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (a *attempt) env(ctx context.Context) bind.Env {
 	for _, param := range a.request.Params {
 		env.Params = append(env.Params, expr.Literal(param.Type, param.Value))
 	}
-	return env
+	return a.withSources(ctx, env)
 }
 
 // change begins a change to a table of the attempt's snapshot.
@@ -195,9 +195,13 @@ func (a *attempt) dispatch(ctx context.Context, w *work) error {
 	for _, outcome := range outcomes[1:] {
 		report.Merge(&outcome.Report)
 	}
+	for _, outcome := range outcomes {
+		a.stats.MessagesFetched += outcome.Fetched
+	}
 	w.profiles = report.Profiles
 	a.stats.BlocksRead, a.stats.BlocksPruned, a.stats.RowsRead = report.BlocksRead, report.BlocksPruned, report.RowsRead
-	a.stats.BytesSpilled, a.stats.BytesExchanged, a.stats.MessagesExchanged = report.BytesSpilled, exchanged.Bytes, exchanged.Messages
+	a.stats.BytesSpilled = report.BytesSpilled
+	a.count(exchanged)
 	for i := 0; w.change != nil && i < len(outcomes) && err == nil; i++ {
 		c, staged := w.change, outcomes[i].Staged
 		c.Added, c.Retired = append(c.Added, staged.Added...), append(c.Retired, staged.Retired...)
@@ -207,7 +211,7 @@ func (a *attempt) dispatch(ctx context.Context, w *work) error {
 }
 
 func (a *attempt) explain(ctx context.Context, s *sql.Explain) error {
-	w, err := a.plan(ctx, s.Statement)
+	w, err := a.planFully(ctx, s.Statement)
 	if err != nil {
 		return err
 	}

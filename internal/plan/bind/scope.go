@@ -150,7 +150,7 @@ func (s *scope) pathStart(names []sql.Name) (value *expr.Expr, spelling string, 
 			}
 		}
 		c := findColumn(level.input.columns, first)
-		if c != nil && (len(names) == 1 || innermost(c.Type).Kind == vector.Struct) {
+		if c != nil && (len(names) == 1 || innermost(c.Type).Kind == vector.Struct || c.Type.Kind == vector.Null) {
 			return level.use(*c, first.Pos), c.Name, names[1:]
 		}
 		if t != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/expr"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/cost"
@@ -85,12 +86,27 @@ func (b *binder) narrowing(ref *sql.TableRef, source *plan.Source, condition sql
 	}})
 	metadata := aliased(alone.scan((&plan.Source{Bucket: source.Bucket}).Table(0)), ref.Alias, ref.Table)
 	for _, conjunct := range alone.child(metadata, "WHERE").condition(condition).Conjuncts() {
-		test, ok := cost.TestOf(conjunct)
+		test, ok := testOf(conjunct)
 		if test.Field = position(plain(metadata.columns), test.Column); ok && test.Field >= 0 && test.Test != catalog.IsNull {
 			predicates = append(predicates, test.Predicate)
 		}
 	}
 	return predicates
+}
+
+// testOf is cost.TestOf, which also takes x = 1 OR x = 2 for a list.
+func testOf(condition *expr.Expr) (list cost.Test, ok bool) {
+	if condition.Func != expr.Or {
+		return cost.TestOf(condition)
+	}
+	for i, alternative := range condition.Args {
+		test, ok := cost.TestOf(alternative)
+		if !ok || test.Test != catalog.In || i > 0 && test.Column != list.Column {
+			return list, false
+		}
+		list.Column, list.Test, list.Values = test.Column, catalog.In, append(list.Values, test.Values...)
+	}
+	return list, true
 }
 
 // missing tells the environment which sources could have had a column that is about to be reported as unknown.
