@@ -22,7 +22,12 @@ func Measure(v *vector.Vector) *Figures {
 	g := gauges.Get().(*gauge)
 	defer gauges.Put(g)
 	f := &Figures{Type: v.Type, Distinct: newDistinct(v.Len <= sparseRows/8)}
-	f.Stats = g.measure(&Field{Type: v.Type}, v, f.Distinct)
+	var distinct []*hyperloglog.Sketch
+	if ordered(v.Type) {
+		distinct = append(distinct, f.Distinct)
+	}
+	f.Stats = g.measure(&Field{Type: v.Type}, v, distinct)
+	f.Stats.Parts = nil // their order would differ from block to block
 	return f
 }
 
@@ -42,9 +47,9 @@ func (f *Figures) Add(other *Figures) {
 
 // Excludes reports whether no row can pass a predicate on this column.
 func (f *Figures) Excludes(predicate Predicate) bool {
-	c := condition{field: &Field{Type: f.Type}}
-	c.add(predicate)
-	return c.judge(&f.Stats) == none
+	predicate.Field = 0
+	column := Schema{Fields: []Field{{Type: f.Type}}}
+	return column.conditions([]Predicate{predicate})[0].judge(&f.Stats) == none
 }
 
 // Describe gives a table that is outside the catalog the figures of each field, for the planner's estimates.
@@ -56,7 +61,7 @@ func (t *Table) Describe(figures []Figures) {
 			s.Known &= counted
 		}
 		t.Summary.Fields = append(t.Summary.Fields, s)
-		if f.Distinct != nil {
+		if f.Distinct != nil && ordered(f.Type) {
 			t.Sketches[i].Rows = t.Rows
 		}
 		t.distinct = append(t.distinct, sync.OnceValue(func() float64 { return float64(f.Distinct.Estimate()) }))

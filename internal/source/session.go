@@ -102,7 +102,7 @@ func (p *piece) excludes(source *plan.Source, predicates []catalog.Predicate) bo
 	return slices.ContainsFunc(predicates, func(predicate catalog.Predicate) bool {
 		at := p.find(source, predicate.Field)
 		if at < 0 {
-			return predicate.Test != catalog.IsNull
+			return predicate.Test != catalog.IsNull && predicate.Part == 0
 		}
 		typed := at >= len(p.fields) || p.fields[at].Type.Equal(source.Fields[predicate.Field].Type)
 		return typed && p.columns[at].figures.Excludes(predicate)
