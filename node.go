@@ -28,8 +28,17 @@ type Config struct {
 	// are those of the server at NATS that import joinbus under their names, each as one user.
 	Admins, Accounts []string
 	// Nodes is how many nodes run in this process, each with a NATS server of its own.
-	// It is fixed when DataDir is first used. The default is 1.
+	// It may be raised for a DataDir that is in use, but not lowered. The default is as before, or 1.
 	Nodes int
+	// Name makes this process one node of a cluster of processes, which meet through Peers or on NATS.
+	Name string
+	// ClusterListen is the HOST:PORT on which the node takes routes from its peers.
+	// ClusterAdvertise is where they reach it, if something in between changes the address.
+	ClusterListen, ClusterAdvertise string
+	// Peers is the route address of every member. Start waits for all of them the first time, and later for a majority.
+	Peers []string
+	// ClusterSecret is shared by the peers, and required unless all routes stay on loopback.
+	ClusterSecret string
 	// Memory is the bytes that the queries of each node may hold. By default the
 	// nodes share 70% of the machine's or the cgroup's memory.
 	Memory int64
@@ -50,6 +59,8 @@ type Config struct {
 	IndexRefresh time.Duration
 	// NATS is the URL of a NATS server with JetStream to use instead of embedded ones.
 	NATS string
+	// JetStreamDomain is the domain that keeps the buckets, if it is not that of the server at NATS.
+	JetStreamDomain string
 	// NATSOptions apply to every connection to NATS, such as credentials and TLS.
 	NATSOptions []nats.Option
 	// Catalog is the URL of a PostgreSQL database that keeps the catalog instead of NATS KV. It requires DataDir.

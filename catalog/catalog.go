@@ -15,6 +15,8 @@ import (
 const (
 	cachedTables = 256
 	cachedPages  = 1024
+	// startAttempts is how often a first head is offered before an error counts, since it may only mean a lost reply.
+	startAttempts = 2
 )
 
 // Catalog is one node's view of the tables. All that it caches is immutable, so
@@ -84,7 +86,9 @@ func start(ctx context.Context, store Store) error {
 		if _, revision, err = store.Head(ctx); revision != 0 || err != nil {
 			break
 		}
-		_, err = store.Swap(ctx, first, 0)
+		if _, failure := store.Swap(ctx, first, 0); attempt >= startAttempts {
+			err = failure
+		}
 	}
 	return err
 }

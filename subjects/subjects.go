@@ -30,6 +30,9 @@ const (
 	MembersBucket = "JOINBUS_MEMBERS"
 )
 
+// Roll is where a starting server asks the others which cluster they belong to.
+const Roll = "joinbus.roll"
+
 // AssignmentKey is where RingBucket holds the assignment of shards to nodes.
 const AssignmentKey = "assignment"
 

@@ -26,9 +26,9 @@ const (
 	objectPrefix = "object."
 	maxPart      = 256 << 10
 
-	// A server that is not the leader ignores requests, and an election takes up to 9 s.
-	attemptTimeout = 2 * time.Second
-	patience       = 20 * time.Second
+	// A server that is not the leader ignores requests, and an election takes up to 9 s. A tie takes a second one.
+	attemptTimeout = 500 * time.Millisecond
+	patience       = 30 * time.Second
 )
 
 // Store is a catalog.Store.
@@ -95,13 +95,18 @@ func (s *Store) read(ctx context.Context, key string) (value []byte, revision ui
 // Head implements catalog.Store.
 func (s *Store) Head(ctx context.Context) ([]byte, uint64, error) { return s.read(ctx, headKey) }
 
-// Swap implements catalog.Store.
+// Swap implements catalog.Store. Of several copies of one request, at most one can succeed.
 func (s *Store) Swap(ctx context.Context, value []byte, revision uint64) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience/2)
-	defer cancel()
-	_, err := s.bucket.Update(ctx, headKey, value, revision)
-	if errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-		return false, nil
+	var unanswered error
+	err := persist(ctx, func(ctx context.Context) error {
+		_, err := s.bucket.Update(ctx, headKey, value, revision)
+		if errors.Is(err, context.DeadlineExceeded) {
+			unanswered = err
+		}
+		return err
+	})
+	if errors.Is(err, jetstream.ErrKeyRevisionMismatch) { // perhaps it lost to its own earlier copy
+		return false, unanswered
 	}
 	return err == nil, err
 }

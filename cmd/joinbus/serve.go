@@ -29,6 +29,7 @@ users and TLS; beyond loopback, one of them is required.
 With --nats, the credential and TLS flags are the nodes' own.`,
 		Example: `  joinbus serve --data ./data
   joinbus serve --data ./data --nodes 3 --memory 2GiB
+  joinbus serve --data ./a --name a --cluster-listen 127.0.0.1:6222 --peers 127.0.0.1:6222,127.0.0.1:6223,127.0.0.1:6224
   joinbus serve --data ./data --nats nats://nats.internal:4222 --creds node.creds`,
 		Args: expectArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -44,6 +45,11 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 	flags.StringVar(&config.DataDir, "data", "", "the `DIR` that holds the tables")
 	flags.StringVar(&config.Listen, "listen", "", "the `HOST:PORT` for clients (default "+defaultListen+")")
 	countFlag(cmd, &config.Nodes, "nodes", "nodes to run in this process (default: as before in this directory, or 1)")
+	flags.StringVar(&config.Name, "name", "", "this node's `NAME`, in a cluster of processes")
+	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "the `HOST:PORT` for routes from the peers")
+	flags.StringSliceVar(&config.Peers, "peers", nil, "every member's cluster address, as `HOST:PORT,...`")
+	flags.StringVar(&config.ClusterAdvertise, "cluster-advertise", "", "the `HOST:PORT` at which peers reach this node, if a proxy or NAT lies between")
+	flags.StringVar(&config.ClusterSecret, "cluster-secret", "", "the `SECRET` that all peers share; required beyond loopback, and best set in $JOINBUS_CLUSTER_SECRET")
 	sizeFlag(cmd, &config.Memory, "memory", "memory for each node's queries (default: a share of the machine's)")
 	countFlag(cmd, &config.Shards, "shards", "shards, fixed when the directory is first used (default 64)")
 	countFlag(cmd, &config.Replicas, "replicas", "copies of each shard, on distinct nodes (default: as before in this cluster, or 2)")
@@ -54,6 +60,7 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 	flags.StringVar(&config.ExternalRoot, "external-root", "", "the `DIR` under which Parquet files may be registered (default: none may)")
 	flags.StringVar(&config.Catalog, "catalog", "", "a postgres:// `URL` at which to keep the catalog (default: NATS KV)")
 	flags.StringVar(&config.NATS, "nats", "", "the `URL` of a NATS server with JetStream, to use instead of embedded ones")
+	flags.StringVar(&config.JetStreamDomain, "js-domain", "", "with --nats, the JetStream `DOMAIN` that keeps the buckets")
 	flags.DurationVar(&config.StopTimeout, "stop-timeout", 0, "how long a stop waits for the queries that are running (default: not at all)")
 	flags.StringVar(&config.Monitor, "monitor", "", "the `HOST:PORT` for /healthz, /readyz and /metrics over HTTP (default: none)")
 	logging.add(cmd)

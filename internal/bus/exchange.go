@@ -72,7 +72,7 @@ type Exchange struct {
 
 // OpenExchange creates the node's stream and consumer.
 func OpenExchange(ctx context.Context, config ExchangeConfig) (*Exchange, error) {
-	js, err := jetstream.New(config.Conn)
+	js, err := config.Layout.JetStream(config.Conn)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Account is a NATS account of the embedded servers.
@@ -24,7 +25,8 @@ const (
 // that long, so it cannot be as long as a query may run.
 const ReplyWindow = 10 * time.Minute
 
-const maxReplicas = 3
+// MaxReplicas is how many servers keep a bucket, if there are that many.
+const MaxReplicas = 3
 
 // Network is the NATS that the nodes of one process use. Nodes are numbered from 0.
 type Network interface {
@@ -41,6 +43,15 @@ type Network interface {
 
 // Layout says how streams can be placed.
 type Layout struct {
-	Replicas int  // of a bucket
-	Pinned   bool // each node's server has the node's name as a tag
+	Domain   string // of JetStream, if it is not that of the connection's server
+	Replicas int    // of a new bucket
+	Pinned   bool   // each node's server has the node's name as a tag
+}
+
+// JetStream opens the API on one of the network's connections.
+func (l Layout) JetStream(conn *nats.Conn) (jetstream.JetStream, error) {
+	if l.Domain != "" {
+		return jetstream.NewWithDomain(conn, l.Domain)
+	}
+	return jetstream.New(conn)
 }

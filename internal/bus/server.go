@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -18,13 +17,11 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/joinbus/joinbus/internal/disk"
-	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/subjects"
 )
 
@@ -33,12 +30,12 @@ const loopback = "127.0.0.1"
 // ServerConfig describes the embedded servers of one process.
 type ServerConfig struct {
 	Nodes  []string     // one server is started for each, under the same name
-	Dir    string       // a server keeps its streams in Dir/NODE/nats
+	Dir    string       // a server keeps its streams under NodeDir(Dir, i)
 	Sync   bool         // sync every write before it is acknowledged
 	Listen *net.TCPAddr // from ResolveListen: where the first server takes clients; if nil, none does
 	Auth   Auth
-	// Secret is what the engine's passwords derive from. If it is empty, they are random.
-	Secret string
+	// Mesh, if set, joins the one server to those of other processes.
+	Mesh   *Mesh
 	Logger *slog.Logger
 }
 
@@ -47,15 +44,23 @@ type Embedded struct {
 	config  ServerConfig
 	servers []*server.Server
 	log     *serverLog
+	// seed is what the engine's passwords derive from.
+	seed string
+
+	roll     *roll // these two only in a mesh
+	founders []string
 }
 
-// StartEmbedded returns once JetStream can place streams on every server.
+// StartEmbedded returns once JetStream can place streams on every server or, in a mesh, once it has started.
 func StartEmbedded(ctx context.Context, config ServerConfig) (*Embedded, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	config.Secret = cmp.Or(config.Secret, rand.Text())
-	e := &Embedded{config: config, log: &serverLog{logger: config.Logger, fail: fail, starved: make(chan struct{})}}
-	if err := e.elect(ctx); err != nil {
+	e := &Embedded{config: config, seed: rand.Text(), log: newServerLog(config.Logger, fail)}
+	start := e.elect
+	if config.Mesh != nil {
+		start, e.seed = e.meet, config.Mesh.secret
+	}
+	if err := start(ctx); err != nil {
 		e.Close()
 		return nil, err
 	}
@@ -65,7 +70,7 @@ func StartEmbedded(ctx context.Context, config ServerConfig) (*Embedded, error) 
 
 // secret returns the password for one purpose, which says nothing of the others.
 func (e *Embedded) secret(purpose string) string {
-	mac := hmac.New(sha256.New, []byte(e.config.Secret))
+	mac := hmac.New(sha256.New, []byte(e.seed))
 	mac.Write([]byte(purpose))
 	return hex.EncodeToString(mac.Sum(nil))
 }
@@ -78,10 +83,8 @@ const (
 )
 
 func (e *Embedded) elect(ctx context.Context) error {
-	stored := slices.ContainsFunc(e.config.Nodes, func(node string) bool {
-		_, err := os.Stat(e.storeDir(node))
-		return !errors.Is(err, fs.ErrNotExist)
-	})
+	_, err := os.Stat(e.storeDir(0))
+	stored := !errors.Is(err, fs.ErrNotExist)
 	for attempt := 1; ; attempt++ {
 		if err := e.start(ctx); err != nil || len(e.servers) == 1 {
 			return err
@@ -95,7 +98,7 @@ func (e *Embedded) elect(ctx context.Context) error {
 		}
 		e.Close()
 		e.servers = nil
-		for _, node := range e.config.Nodes {
+		for node := range e.config.Nodes {
 			if err := os.RemoveAll(e.storeDir(node)); err != nil {
 				return err
 			}
@@ -103,10 +106,34 @@ func (e *Embedded) elect(ctx context.Context) error {
 	}
 }
 
-func (e *Embedded) storeDir(node string) string { return filepath.Join(e.config.Dir, node, "nats") }
+// NodeDir is where a process's node, counted from 0, keeps its files.
+func NodeDir(dir string, node int) string { return filepath.Join(dir, fmt.Sprint("node-", node+1)) }
+
+// StoreDir is where a node's server keeps its streams. A server in a cluster
+// deletes those that it had when it ran alone, so it is never shown them.
+func StoreDir(dir string, node int, routed bool) string {
+	if routed {
+		return filepath.Join(NodeDir(dir, node), "cluster")
+	}
+	return filepath.Join(NodeDir(dir, node), "nats")
+}
+
+func (e *Embedded) routed() bool { return len(e.config.Nodes) > 1 || e.config.Mesh != nil }
+
+func (e *Embedded) storeDir(node int) string { return StoreDir(e.config.Dir, node, e.routed()) }
+
+func (e *Embedded) newServer(options *server.Options) (*server.Server, error) {
+	s, err := server.NewServer(options)
+	if err != nil {
+		return nil, fmt.Errorf("configure NATS: %w", err)
+	}
+	e.servers = append(e.servers, s)
+	s.SetLogger(e.log, false, false)
+	return s, nil
+}
 
 func (e *Embedded) start(ctx context.Context) error {
-	routes, err := reserveRoutes(len(e.config.Nodes))
+	routes, err := e.reserveRoutes()
 	if err != nil {
 		return err
 	}
@@ -116,12 +143,10 @@ func (e *Embedded) start(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s, err := server.NewServer(options)
+		s, err := e.newServer(options)
 		if err != nil {
-			return fmt.Errorf("configure NATS: %w", err)
+			return err
 		}
-		e.servers = append(e.servers, s)
-		s.SetLogger(e.log, false, false)
 		s.Start()
 		if err := until(ctx, func() bool { return len(routes) == 0 || s.ClusterAddr() != nil }); err != nil {
 			return err
@@ -150,12 +175,12 @@ func until(ctx context.Context, done func() bool) error {
 
 // reserveRoutes picks the route addresses in advance, because a server takes
 // the size of its first quorum from the number of routes that it is given.
-func reserveRoutes(servers int) ([]*url.URL, error) {
-	if servers == 1 {
+func (e *Embedded) reserveRoutes() ([]*url.URL, error) {
+	if !e.routed() {
 		return nil, nil
 	}
-	user := url.UserPassword("route", rand.Text())
-	routes := make([]*url.URL, servers)
+	user := url.UserPassword(routeUser, e.secret(routeUser))
+	routes := make([]*url.URL, len(e.config.Nodes))
 	for i := range routes {
 		listener, err := net.Listen("tcp", loopback+":0")
 		if err != nil {
@@ -175,9 +200,9 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 		NoSigs:     true,
 		Host:       loopback,
 		Port:       server.RANDOM_PORT,
-		DontListen: e.config.Listen == nil && len(routes) == 0, // routes wait for the client listener
+		DontListen: e.config.Listen == nil && !e.routed(), // routes wait for the client listener
 		JetStream:  true,
-		StoreDir:   e.storeDir(name),
+		StoreDir:   e.storeDir(i),
 		SyncAlways: e.config.Sync,
 		// Credits bound what is in flight; past this limit a stream would drop it.
 		StreamMaxBufferedSize: 1 << 30,
@@ -191,21 +216,25 @@ func (e *Embedded) options(i int, routes []*url.URL) (*server.Options, error) {
 			options.Port = listen.Port
 		}
 	}
-	if len(routes) > 0 {
-		port, err := strconv.Atoi(routes[i].Port())
-		if err != nil {
-			return nil, err
-		}
-		password, _ := routes[i].User.Password()
+	if e.routed() {
 		options.Routes = routes
 		options.Cluster = server.ClusterOpts{
-			Name: "joinbus", Host: loopback, Port: port, Username: routes[i].User.Username(), Password: password,
+			Name: "joinbus", Host: loopback, Username: routeUser, Password: e.secret(routeUser),
 			// Rows get a connection of their own, so that they never delay heartbeats.
 			PoolSize: 1, PinnedAccounts: []string{string(ExchangeAccount)},
 			// A request goes to the node of the server that it reached. A queue group would pick any
 			// member, and its loads and results would cross a route for nothing.
 			Permissions: &server.RoutePermissions{Export: &server.SubjectPermission{Deny: []string{subjects.FromAnyone}}},
 		}
+	}
+	if e.config.Mesh != nil {
+		e.config.Mesh.route(options)
+	} else if len(routes) > 0 {
+		port, err := strconv.Atoi(routes[i].Port())
+		if err != nil {
+			return nil, err
+		}
+		options.Cluster.Port = port
 	}
 	return options, e.secure(options)
 }
@@ -224,7 +253,7 @@ func (e *Embedded) URLs() []string {
 
 // Layout implements Network.
 func (e *Embedded) Layout() Layout {
-	return Layout{Replicas: min(len(e.servers), maxReplicas), Pinned: len(e.servers) > 1}
+	return Layout{Replicas: min(max(len(e.servers), len(e.founders)), MaxReplicas), Pinned: e.routed()}
 }
 
 // RouteBytes implements Network.
@@ -251,49 +280,12 @@ func (e *Embedded) Stop(node int) {
 // Close implements Network.
 func (e *Embedded) Close() {
 	e.log.serving.Store(false)
+	if e.roll != nil {
+		e.roll.conn.Close()
+	}
 	var stopping sync.WaitGroup
 	for node := range e.servers {
 		stopping.Go(func() { e.Stop(node) })
 	}
 	stopping.Wait()
-}
-
-// serverLog adapts slog. While servers start and stop they complain about each other's absence, which is no news.
-type serverLog struct {
-	logger  *slog.Logger
-	fail    context.CancelCauseFunc
-	serving atomic.Bool
-
-	starved  chan struct{}
-	starving sync.Once
-}
-
-func (l *serverLog) log(level slog.Level, format string, args []any) {
-	if !l.serving.Load() {
-		level = slog.LevelDebug
-	}
-	if ctx := context.Background(); l.logger.Enabled(ctx, level) {
-		l.logger.Log(ctx, level, "nats", "message", fmt.Sprintf(format, args...))
-	}
-}
-
-func (l *serverLog) Tracef(format string, args ...any)  { l.log(slog.LevelDebug, format, args) }
-func (l *serverLog) Debugf(format string, args ...any)  { l.log(slog.LevelDebug, format, args) }
-func (l *serverLog) Noticef(format string, args ...any) { l.log(slog.LevelDebug, format, args) }
-func (l *serverLog) Warnf(format string, args ...any)   { l.log(slog.LevelWarn, format, args) }
-
-func (l *serverLog) Errorf(format string, args ...any) {
-	l.log(slog.LevelError, format, args)
-	// The log is the one place where a server tells of every such failure.
-	if disk.IsFull(fmt.Errorf(format, args...)) {
-		l.starving.Do(func() { close(l.starved) })
-	}
-}
-
-// Starved is closed once a server has failed to write to a full disk. It does not recover until it is restarted.
-func (e *Embedded) Starved() <-chan struct{} { return e.log.starved }
-
-func (l *serverLog) Fatalf(format string, args ...any) {
-	l.fail(fault.New(fault.Unavailable, format, args...))
-	l.Errorf(format, args...)
 }

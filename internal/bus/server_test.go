@@ -147,7 +147,7 @@ func TestExternalWithoutJetStream(t *testing.T) {
 	s := must(server.NewServer(&server.Options{Host: loopback, Port: server.RANDOM_PORT, NoSigs: true}))
 	s.Start()
 	defer s.Shutdown()
-	if _, err := DialExternal(t.Context(), s.ClientURL(), nil, quiet); err == nil || !strings.Contains(err.Error(), "no JetStream") {
+	if _, err := DialExternal(t.Context(), s.ClientURL(), "", nil, quiet); err == nil || !strings.Contains(err.Error(), "no JetStream") {
 		t.Errorf("got %v", err)
 	}
 }

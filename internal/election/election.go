@@ -13,10 +13,11 @@ import (
 )
 
 // Outlast repeats an idempotent call until it gets a real answer or ctx ends.
-// Each attempt may take first plus half the time spent so far, so a slow call gets through too.
+// Each attempt may take first plus an eighth of the time spent so far: a slow call
+// gets through in the end, and one that was lost in an election is soon repeated after it.
 func Outlast(ctx context.Context, first time.Duration, call func(context.Context) error) error {
 	for start := time.Now(); ; {
-		attempt, cancel := context.WithTimeout(ctx, first+time.Since(start)/2)
+		attempt, cancel := context.WithTimeout(ctx, first+time.Since(start)/8)
 		err := call(attempt)
 		cancel()
 		if err == nil || !passing(err) {
@@ -35,6 +36,9 @@ func Await(ctx context.Context, call func(context.Context) error) error {
 	return Outlast(ctx, 250*time.Millisecond, call)
 }
 
+// ErrNotYet is what a call returns to be repeated, when it has found the cluster not ready in some other way.
+var ErrNotYet = errors.New("the cluster is not ready")
+
 // The server's codes for a cluster that has no leader, no suitable peers, or a stream or consumer whose server is not yet back.
 const (
 	clusterNoPeers     jetstream.ErrorCode = 10005
@@ -48,5 +52,6 @@ func passing(err error) bool {
 		code := refusal.ErrorCode
 		return code == clusterNoPeers || code == clusterUnavailable || code == streamOffline || code == consumerOffline
 	}
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse)
+	return errors.Is(err, ErrNotYet) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse)
 }

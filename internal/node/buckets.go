@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,17 +9,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/election"
-	"github.com/joinbus/joinbus/internal/fault"
-	"github.com/joinbus/joinbus/ring"
-	"github.com/joinbus/joinbus/ring/membership"
 	"github.com/joinbus/joinbus/subjects"
 )
 
 func (c *Cluster) buckets() []jetstream.KeyValueConfig {
-	// Embedded servers end with the process, so what need not outlive it need not be written.
+	// If all the servers end with this process, what need not outlive it need not be written.
 	durable, fleeting := jetstream.FileStorage, jetstream.FileStorage
-	if !c.dir.ExternalNATS {
+	if !c.dir.ExternalNATS && !c.dir.Peers {
 		fleeting = jetstream.MemoryStorage
 	}
 	if c.dir.temporary {
@@ -37,35 +34,32 @@ func (c *Cluster) buckets() []jetstream.KeyValueConfig {
 	return buckets
 }
 
-// settleRing makes sure of the buckets, and that the ring in them is this data directory's.
-func (c *Cluster) settleRing(ctx context.Context, js jetstream.JetStream) (ring.Assignment, error) {
-	group, creating := errgroup.WithContext(ctx)
+func bucketStream(bucket string) string { return "KV_" + bucket }
+
+// ensureBuckets opens the buckets. Only a founder may make the ring's or the catalog's, since their absence means loss.
+func (c *Cluster) ensureBuckets(ctx context.Context, founding bool) error {
+	group, ctx := errgroup.WithContext(ctx)
 	for _, config := range c.buckets() {
-		group.Go(func() error { return c.ensureBucket(creating, js, config) })
+		create := true
+		switch config.Bucket {
+		case subjects.RingBucket:
+			create = founding
+		case subjects.CatalogBucket:
+			create = founding && c.dir.New
+		}
+		group.Go(func() error { return c.ensureBucket(ctx, config, create) })
 	}
-	var record membership.Record
-	err := group.Wait()
-	if err == nil {
-		err = election.Await(ctx, func(ctx context.Context) (err error) {
-			record, err = c.readRing(ctx, js)
-			return err
-		})
-	}
-	switch {
-	case errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrKeyNotFound):
-		err = fault.New(fault.NotFound, "NATS has lost the records of the data in %s, or is not the server that they were made on: %v", c.dir.path, err)
-	case err == nil && record.Cluster != c.dir.Cluster:
-		err = fault.New(fault.Conflict, "this NATS account belongs to a joinbus with another data directory; use that directory or another account, "+
-			"or, if that data is gone, delete the KV buckets %s and %s", subjects.RingBucket, subjects.CatalogBucket)
-	}
-	return record.Assignment, err
+	return group.Wait()
 }
 
-func (c *Cluster) ensureBucket(ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig) error {
-	err := election.Await(ctx, func(ctx context.Context) error {
-		_, err := js.KeyValue(ctx, config.Bucket)
-		if errors.Is(err, jetstream.ErrBucketNotFound) && (c.dir.fresh() || config.Bucket == subjects.MembersBucket) {
-			_, err = js.CreateKeyValue(ctx, config)
+func (c *Cluster) ensureBucket(ctx context.Context, config jetstream.KeyValueConfig, create bool) error {
+	err := c.awaitRecord(ctx, false, func(ctx context.Context) error {
+		_, err := c.setup.KeyValue(ctx, config.Bucket)
+		if errors.Is(err, jetstream.ErrBucketNotFound) && create {
+			_, err = c.setup.CreateKeyValue(ctx, config)
+		}
+		if errors.Is(err, jetstream.ErrBucketExists) { // another founder was quicker
+			return election.ErrNotYet
 		}
 		return err
 	})
@@ -75,15 +69,37 @@ func (c *Cluster) ensureBucket(ctx context.Context, js jetstream.JetStream, conf
 	return nil
 }
 
-func (c *Cluster) readRing(ctx context.Context, js jetstream.JetStream) (membership.Record, error) {
-	bucket, err := js.KeyValue(ctx, subjects.RingBucket)
+// replicateBuckets puts each bucket on as many servers as will take it, up to three, and reports whether none is left short.
+func (c *Cluster) replicateBuckets(ctx context.Context) (done bool) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	done = true
+	for _, bucket := range c.buckets() {
+		done = c.replicate(ctx, bucketStream(bucket.Bucket)) && done
+	}
+	return done
+}
+
+func (c *Cluster) replicate(ctx context.Context, name string) (done bool) {
+	stream, err := c.setup.Stream(ctx, name)
 	if err != nil {
-		return membership.Record{}, err
+		return false
 	}
-	if c.dir.fresh() {
-		return membership.Found(ctx, bucket, c.dir.Cluster, ring.New(c.names(), c.dir.Shards, cmp.Or(c.config.Replicas, defaultReplicas)))
+	config, placed := stream.CachedInfo().Config, stream.CachedInfo().Cluster
+	if placed == nil || placed.Name == "" { // the server runs alone
+		return true
 	}
-	return membership.Load(ctx, bucket)
+	had, most := config.Replicas, bus.MaxReplicas
+	if c.embedded != nil && !c.dir.Peers {
+		most = min(most, c.dir.Nodes)
+	}
+	for config.Replicas = most; config.Replicas > had; config.Replicas-- {
+		if _, err := c.setup.UpdateStream(ctx, config); err == nil {
+			c.config.Logger.Info("raised the replicas of a bucket", "stream", name, "replicas", config.Replicas)
+			break
+		}
+	}
+	return config.Replicas >= most
 }
 
 // vacate removes from an operator's NATS what would be of no use to a later start.

@@ -15,12 +15,11 @@ import (
 	"github.com/joinbus/joinbus/catalog/pgstore"
 	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/bus"
-	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/monitor"
 	"github.com/joinbus/joinbus/ring"
 )
 
-// startTimeout leaves room for several elections.
+// startTimeout leaves room for several elections. A named node waits for its peers, and a growing one for its copy, without end.
 const startTimeout = 2 * time.Minute
 
 // Cluster is the nodes of this process.
@@ -28,6 +27,7 @@ type Cluster struct {
 	config   Config
 	dir      *dataDir
 	network  bus.Network
+	embedded *bus.Embedded   // the network, unless that is the operator's
 	callers  []access.Caller // whom requests can come from
 	postgres *pgstore.Store  // nil if the catalog is in KV
 	// setup is the connection that made sure of the buckets.
@@ -39,6 +39,11 @@ type Cluster struct {
 	starved <-chan struct{}
 	monitor *monitor.Server // nil unless it is asked for
 
+	// life ends when the cluster is closed, or cannot go on.
+	life   context.Context
+	end    context.CancelCauseFunc
+	chores sync.WaitGroup
+
 	serving  atomic.Bool // from the end of Start to the beginning of Close
 	closing  sync.Once
 	closeErr error
@@ -49,16 +54,25 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	dir, err := openDataDir(config)
+	mesh, err := config.mesh()
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(access.With(ctx, access.Administrator), startTimeout)
-	defer cancel()
+	dir, err := openDataDir(config, mesh != nil)
+	if err != nil {
+		return nil, err
+	}
+	if dir.Name == "" && !dir.growing {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, startTimeout)
+		defer cancel()
+	}
+	ctx = access.With(ctx, access.Administrator)
 	c := &Cluster{dir: dir}
+	c.life, c.end = context.WithCancelCause(context.Background())
 	c.SetHooks(Hooks{})
 	if c.config, err = config.withDefaults(dir.manifest); err == nil {
-		err = c.start(ctx)
+		err = c.start(ctx, mesh)
 	}
 	if err != nil {
 		_ = c.Close() // the first error says more
@@ -68,7 +82,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	return c, nil
 }
 
-func (c *Cluster) start(ctx context.Context) (err error) {
+func (c *Cluster) start(ctx context.Context, mesh *bus.Mesh) (err error) {
 	if err := c.openMonitor(); err != nil {
 		return err
 	}
@@ -77,37 +91,39 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := c.startNetwork(ctx); err != nil {
+	if err := c.startNetwork(ctx, mesh); err != nil {
 		return err
 	}
 	conn, err := c.connect(0, bus.ControlAccount)
 	if err != nil {
 		return err
 	}
-	if c.setup, err = jetstream.New(conn); err != nil {
+	if c.setup, err = c.jetStream(conn); err != nil {
 		return err
 	}
-	assignment, err := c.settleRing(ctx, c.setup)
-	if err != nil {
+	slow := time.AfterFunc(15*time.Second, func() {
+		c.config.Logger.Info("waiting", "for", "a majority of the NATS servers to elect leaders, and to admit this node's")
+	})
+	defer slow.Stop()
+	if err := c.belong(ctx); err != nil {
 		return err
 	}
-	c.ring = assignment
 	for i := range c.config.Nodes {
 		c.nodes = append(c.nodes, newNode(c, i))
 	}
 	if err := c.each(ctx, (*node).join); err != nil {
 		return err
 	}
-	if err := c.adoptCatalog(ctx); err != nil {
-		return err
+	if (c.dir.routed() || c.dir.ExternalNATS) && !c.replicateBuckets(ctx) {
+		c.chores.Go(func() { c.repeat(c.replicateBuckets) })
 	}
 	return c.each(ctx, (*node).serve)
 }
 
-func (c *Cluster) startNetwork(ctx context.Context) error {
+func (c *Cluster) startNetwork(ctx context.Context, mesh *bus.Mesh) error {
 	config := &c.config
 	if config.NATS != "" {
-		external, err := bus.DialExternal(ctx, config.NATS, config.NATSOptions, config.Logger)
+		external, err := bus.DialExternal(ctx, config.NATS, config.JetStreamDomain, config.NATSOptions, config.Logger)
 		if err != nil {
 			return err
 		}
@@ -115,49 +131,33 @@ func (c *Cluster) startNetwork(ctx context.Context) error {
 		if err := c.trustAccounts(external); err != nil {
 			return err
 		}
-		return c.dir.claim()
+		return c.dir.prepare()
 	}
 	auth, address, err := c.admit()
 	if err != nil {
 		return err
 	}
-	if err := c.dir.claim(); err != nil {
+	if err := c.dir.prepare(); err != nil {
 		return err
 	}
+	if mesh != nil && !c.dir.New {
+		mesh.Cluster, mesh.Growing = c.dir.Cluster, c.dir.growing
+	}
 	embedded, err := bus.StartEmbedded(ctx, bus.ServerConfig{
+		Mesh:  mesh,
 		Nodes: c.names(), Dir: c.dir.path, Sync: !c.dir.temporary,
 		Listen: address, Auth: auth, Logger: config.Logger,
 	})
 	if err == nil {
-		c.network, c.starved = embedded, embedded.Starved()
+		c.network, c.embedded, c.starved = embedded, embedded, embedded.Starved()
 	}
 	return err
-}
-
-// adoptCatalog ties a new data directory to an empty catalog, and holds an old one to its own.
-func (c *Cluster) adoptCatalog(ctx context.Context) error {
-	first := c.nodes[0]
-	if id := first.catalog.ID(); !c.dir.fresh() {
-		if id != c.dir.Catalog {
-			return fault.New(fault.Conflict, "the blocks in %s belong to another catalog than this one", c.dir.path)
-		}
-		return nil
-	}
-	tables, err := first.runner.Tables(ctx)
-	if err != nil {
-		return err
-	}
-	if len(tables) > 0 {
-		return fault.New(fault.Conflict, "the catalog has tables whose blocks are not in %s; use their data directory, or an empty catalog", c.dir.path)
-	}
-	c.dir.Catalog = first.catalog.ID()
-	return c.dir.save()
 }
 
 func (c *Cluster) names() []string {
 	names := make([]string, c.dir.Nodes)
 	for i := range names {
-		names[i] = nodeName(i)
+		names[i] = c.dir.nodeName(i)
 	}
 	return names
 }
@@ -172,11 +172,30 @@ func (c *Cluster) each(ctx context.Context, step func(*node, context.Context) er
 
 // connect opens one of the engine's own connections.
 func (c *Cluster) connect(node int, account bus.Account) (*nats.Conn, error) {
-	name := nodeName(node)
+	name := c.dir.nodeName(node)
 	return c.network.Connect(node, account, nats.Name("joinbus "+name), nats.MaxReconnects(-1),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			c.config.Logger.Warn("NATS connection", "node", name, "error", err)
 		}))
+}
+
+// jetStream opens the API in the domain that has the engine's streams.
+func (c *Cluster) jetStream(conn *nats.Conn) (jetstream.JetStream, error) {
+	return c.network.Layout().JetStream(conn)
+}
+
+// choreEvery is how often a process looks after the cluster's NATS.
+const choreEvery = 2 * time.Second
+
+// repeat runs a chore in the background until it is done.
+func (c *Cluster) repeat(chore func(context.Context) (done bool)) {
+	for done := false; !done; done = chore(c.life) {
+		select {
+		case <-c.life.Done():
+			return
+		case <-time.After(choreEvery):
+		}
+	}
 }
 
 // URLs lists where clients connect.
@@ -210,6 +229,8 @@ func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
 func (c *Cluster) Close() error {
 	c.closing.Do(func() {
 		c.settle()
+		c.end(nil)
+		c.chores.Wait()
 		for _, n := range c.nodes {
 			n.halt()
 		}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/nats-io/nats.go"
 
 	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/ring"
 )
@@ -22,6 +24,11 @@ type Config struct {
 	AuthFile          string
 	Admins, Accounts  []string
 	Nodes             int
+	Name              string
+	ClusterListen     string
+	ClusterAdvertise  string
+	Peers             []string
+	ClusterSecret     string
 	Memory            int64
 	Shards            int
 	Replicas          int
@@ -31,6 +38,7 @@ type Config struct {
 	QueryTimeout      time.Duration
 	IndexRefresh      time.Duration
 	NATS              string
+	JetStreamDomain   string
 	NATSOptions       []nats.Option
 	Catalog           string
 	ExternalRoot      string
@@ -52,9 +60,11 @@ const (
 	memoryShare = 0.7
 )
 
-// withDefaults fills in the settings left out. The data directory has the last word on nodes and shards.
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`) // it is part of subjects and of stream names
+
+// withDefaults fills in the settings left out. The data directory has the last word on the nodes.
 func (c Config) withDefaults(dir manifest) (Config, error) {
-	c.Nodes, c.Shards = dir.Nodes, dir.Shards
+	c.Nodes, c.Name = dir.Nodes, dir.Name
 	c.ReplaceAfter = cmp.Or(c.ReplaceAfter, time.Minute)
 	c.BlockRows = cmp.Or(c.BlockRows, defaultBlockRows)
 	c.FalsePositiveRate = cmp.Or(c.FalsePositiveRate, 0.01)
@@ -96,6 +106,18 @@ func (c Config) check() error {
 		return fault.New(fault.Invalid, "the query timeout must be positive, not %v", c.QueryTimeout)
 	case c.NATS != "" && (c.Listen != "" || c.User != "" || c.Password != ""):
 		return fault.New(fault.Invalid, "with --nats, clients connect to that server, so the node takes no listen address or client credentials")
+	case c.Name != "" && !validName.MatchString(c.Name):
+		return fault.New(fault.Invalid, "a node's name has 1 to 64 letters, digits, hyphens and underscores, unlike %q", c.Name)
+	case c.Name != "" && c.Nodes > 1:
+		return fault.New(fault.Invalid, "--name is for a process that runs one node, and --nodes for one that runs them all")
+	case c.NATS != "" && (c.ClusterListen != "" || c.ClusterAdvertise != "" || len(c.Peers) > 0):
+		return fault.New(fault.Invalid, "with --nats, nodes meet on that server, so they take no --cluster-listen or --peers")
+	case (c.ClusterListen != "" || c.ClusterAdvertise != "" || len(c.Peers) > 0) && (c.Name == "" || c.ClusterListen == "" || len(c.Peers) == 0):
+		return fault.New(fault.Invalid, "--name, --cluster-listen and --peers go together")
+	case c.Name != "" && c.DataDir == "":
+		return fault.New(fault.Invalid, "a cluster would outlive the throw-away data of a named node; give --data too")
+	case c.JetStreamDomain != "" && c.NATS == "":
+		return fault.New(fault.Invalid, "a JetStream domain is part of your own NATS; give --nats too")
 	case c.Catalog != "" && c.DataDir == "":
 		return fault.New(fault.Invalid, "a catalog in PostgreSQL would outlive throw-away data; give --data too")
 	case (c.User == "") != (c.Password == ""):
@@ -106,6 +128,17 @@ func (c Config) check() error {
 
 // Memory returns the sum of the limits of the nodes in this process.
 func (c *Cluster) Memory() int64 { return c.config.Memory * int64(c.config.Nodes) }
+
+// mesh returns nil unless the node has routes to other processes.
+func (c Config) mesh() (*bus.Mesh, error) {
+	if len(c.Peers) == 0 {
+		return nil, nil
+	}
+	if c.ClusterSecret == "" && c.AuthFile != "" {
+		return nil, fault.New(fault.Invalid, "without a --cluster-secret, any user of this machine could join as a node and pass over the users of --auth")
+	}
+	return bus.NewMesh(c.ClusterListen, c.ClusterAdvertise, c.Peers, c.ClusterSecret, c.Password)
+}
 
 func machineMemory() (uint64, error) {
 	total, err := memlimit.FromSystem()

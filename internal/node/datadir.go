@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/fault"
 )
 
@@ -27,12 +28,19 @@ type manifest struct {
 	Version int    `json:"version"`
 	Cluster string `json:"cluster"`
 	Nodes   int    `json:"nodes"`
-	Shards  int    `json:"shards"`
+	// Name is that of its one node, if it was given one, and Peers whether that has routes to other processes.
+	Name   string `json:"name,omitempty"`
+	Peers  bool   `json:"peers,omitempty"`
+	Shards int    `json:"shards"`
 	// ExternalNATS and ExternalCatalog say whether it was made with --nats and --catalog.
 	ExternalNATS    bool `json:"external_nats"`
 	ExternalCatalog bool `json:"external_catalog"`
-	// Catalog identifies the catalog of its blocks. It is empty until the first start has succeeded.
+	// New says that it has not yet founded or joined a cluster, and so holds no table.
+	New bool `json:"new,omitempty"`
+	// Catalog identifies the catalog of its blocks, unless it is new.
 	Catalog string `json:"catalog,omitempty"`
+	// Refound says that its streams have moved into a cluster, which has no ring yet.
+	Refound bool `json:"refound,omitempty"`
 }
 
 // dataDir is a directory that this process has locked.
@@ -41,15 +49,22 @@ type dataDir struct {
 	path      string
 	temporary bool
 	lock      *flock.Flock
+	// growing says that the directory on disk is still a lone server's, and manifest what it is to become.
+	growing bool
+	// raised says that it has more nodes than the manifest on disk.
+	raised bool
 }
 
-func nodeName(i int) string { return fmt.Sprint("node-", i+1) }
+func (m manifest) nodeName(i int) string { return cmp.Or(m.Name, fmt.Sprint("node-", i+1)) }
 
-func openDataDir(config Config) (*dataDir, error) {
+// routed reports whether its embedded servers are part of a cluster.
+func (m manifest) routed() bool { return !m.ExternalNATS && (m.Peers || m.Nodes > 1) }
+
+func openDataDir(config Config, peers bool) (*dataDir, error) {
 	d := &dataDir{path: config.DataDir, temporary: config.DataDir == "", manifest: manifest{
-		Version: manifestVersion, Cluster: rand.Text(),
+		Version: manifestVersion, Cluster: rand.Text(), New: true,
 		Nodes: cmp.Or(config.Nodes, 1), Shards: cmp.Or(config.Shards, defaultShards),
-		ExternalNATS: config.NATS != "", ExternalCatalog: config.Catalog != "",
+		Name: config.Name, Peers: peers, ExternalNATS: config.NATS != "", ExternalCatalog: config.Catalog != "",
 	}}
 	var err error
 	if d.temporary {
@@ -65,18 +80,18 @@ func openDataDir(config Config) (*dataDir, error) {
 	} else if !locked {
 		return nil, fault.New(fault.Conflict, "another joinbus is using the data directory %s", d.path)
 	}
-	if err := d.load(config); err != nil {
+	if err := d.load(config, peers); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
 }
 
-func (d *dataDir) load(config Config) error {
+func (d *dataDir) load(config Config, peers bool) error {
 	path := filepath.Join(d.path, manifestName)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(filepath.Join(d.path, nodeName(0))); err == nil {
-			return fault.New(fault.Corrupt, "%s holds %s but no %s; restore that file, or choose another directory", d.path, nodeName(0), manifestName)
+		if _, err := os.Stat(bus.NodeDir(d.path, 0)); err == nil {
+			return fault.New(fault.Corrupt, "%s holds %s but no %s; restore that file, or choose another directory", d.path, bus.NodeDir("", 0), manifestName)
 		}
 		return nil
 	} else if err != nil {
@@ -86,7 +101,16 @@ func (d *dataDir) load(config Config) error {
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return fault.New(fault.Corrupt, "cannot read %s: %v", path, err)
 	}
+	if stored.Version == manifestVersion && stored.New { // no start has succeeded, so nothing binds this one
+		d.Cluster = stored.Cluster
+		return nil
+	}
 	d.manifest = stored
+	d.Nodes = max(d.Nodes, config.Nodes)
+	d.Peers = d.Peers || peers
+	if d.growing = d.routed() && !stored.routed(); d.growing && config.Name != "" {
+		d.Name = config.Name
+	}
 	made := func(how string, args ...any) error {
 		return fault.New(fault.Invalid, "the data directory %s was made %s, which cannot be changed; start it that way, or choose another directory",
 			d.path, fmt.Sprintf(how, args...))
@@ -95,10 +119,16 @@ func (d *dataDir) load(config Config) error {
 	switch {
 	case d.Version != manifestVersion:
 		return fault.New(fault.Unsupported, "the data directory %s has format %d, and this joinbus reads format %d", d.path, d.Version, manifestVersion)
-	case d.Nodes < 1 || d.Nodes > maxNodes || d.Shards < 1 || d.Shards > maxShards:
-		return fault.New(fault.Corrupt, "%s claims %d nodes and %d shards", path, d.Nodes, d.Shards)
-	case config.Nodes != 0 && config.Nodes != d.Nodes:
-		return made("with --nodes %d", d.Nodes)
+	case stored.Nodes < 1 || stored.Nodes > maxNodes || d.Shards < 1 || d.Shards > maxShards:
+		return fault.New(fault.Corrupt, "%s claims %d nodes and %d shards", path, stored.Nodes, d.Shards)
+	case config.Nodes != 0 && config.Nodes < stored.Nodes:
+		return fault.New(fault.Invalid, "the data directory %s was made with --nodes %d, which can be raised but not lowered", d.path, stored.Nodes)
+	case config.Name != "" && stored.Nodes > 1:
+		return made("with --nodes %d", stored.Nodes)
+	case stored.Peers && !peers:
+		return made("with --name %s, --cluster-listen and --peers", d.Name)
+	case config.Name != "" && config.Name != d.nodeName(0) || d.Name != "" && d.Nodes > 1:
+		return made("with --name %s", d.nodeName(0))
 	case config.Shards != 0 && config.Shards != d.Shards:
 		return made("with %d shards", d.Shards)
 	case (config.NATS != "") != d.ExternalNATS:
@@ -106,18 +136,31 @@ func (d *dataDir) load(config Config) error {
 	case (config.Catalog != "") != d.ExternalCatalog:
 		return made("%s --catalog", with[d.ExternalCatalog])
 	}
+	d.raised = !d.growing && d.Nodes > stored.Nodes
 	return nil
 }
 
-// fresh reports whether no start has succeeded yet, so that the directory holds no table.
-func (d *dataDir) fresh() bool { return d.Catalog == "" }
-
-// claim marks a fresh directory before anything else is written to it.
-func (d *dataDir) claim() error {
-	if !d.fresh() {
-		return nil
+// prepare readies the directory for its servers.
+func (d *dataDir) prepare() error {
+	if d.New || d.growing {
+		// What an unfinished start left behind may be the Raft state of some other cluster.
+		var stale []string
+		for node := range maxNodes {
+			stale = append(stale, bus.StoreDir(d.path, node, true))
+		}
+		if d.New {
+			stale = append(stale, bus.StoreDir(d.path, 0, false))
+		}
+		for _, store := range stale {
+			if err := os.RemoveAll(store); err != nil {
+				return err
+			}
+		}
 	}
-	return d.save()
+	if d.New || d.raised {
+		return d.save()
+	}
+	return nil
 }
 
 // save replaces the manifest atomically and durably.

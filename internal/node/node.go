@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,10 +18,8 @@ import (
 
 	"github.com/joinbus/joinbus/actors"
 	"github.com/joinbus/joinbus/catalog"
-	"github.com/joinbus/joinbus/catalog/kvstore"
 	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/bus"
-	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -46,7 +46,7 @@ type node struct {
 
 	control, rows *nats.Conn
 	member        *membership.Member
-	exchange      *bus.Exchange // stays nil in a cluster of one
+	exchange      *bus.Exchange // stays nil if no other node can join
 	catalog       *catalog.Catalog
 	blocks        *store.Store
 	streams       jetstream.JetStream // of the clients' account
@@ -59,7 +59,7 @@ type node struct {
 }
 
 func newNode(c *Cluster, index int) *node {
-	name := nodeName(index)
+	name := c.dir.nodeName(index)
 	logger := c.config.Logger.With("node", name)
 	return &node{cluster: c, index: index, name: name, logger: logger, board: activity.NewBoard(name, logger), budget: joinstate.NewBudget(c.config.Memory)}
 }
@@ -69,17 +69,17 @@ func (n *node) join(ctx context.Context) (err error) {
 	if n.control, err = n.cluster.connect(n.index, bus.ControlAccount); err != nil {
 		return err
 	}
-	js, err := jetstream.New(n.control)
+	js, err := n.cluster.jetStream(n.control)
 	if err != nil {
 		return err
 	}
 	group, starting := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return election.Await(starting, func(ctx context.Context) error { return n.joinRing(ctx, js) })
+		return n.cluster.awaitRecord(starting, false, func(ctx context.Context) error { return n.joinRing(ctx, js) })
 	})
 	group.Go(func() error { return n.openTables(starting, js) })
 	group.Go(n.openSources)
-	if n.cluster.config.Nodes > 1 {
+	if n.cluster.dir.Nodes > 1 || n.cluster.dir.Peers || n.cluster.dir.ExternalNATS {
 		group.Go(func() error { return n.openExchange(starting) })
 	}
 	if err := group.Wait(); err != nil {
@@ -116,27 +116,14 @@ func (n *node) joinRing(ctx context.Context, js jetstream.JetStream) error {
 }
 
 func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err error) {
-	var records catalog.Store = n.cluster.postgres
-	if n.cluster.postgres == nil {
-		err = election.Await(ctx, func(ctx context.Context) (err error) {
-			records, err = kvstore.Open(ctx, js, subjects.CatalogBucket)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if n.cluster.config.NATS == "" {
-			records = sparing{records, n.cluster.dir.path}
-		}
-	}
-	if n.catalog, err = catalog.Open(ctx, records); err != nil {
+	if n.catalog, err = n.cluster.openCatalog(ctx, js); err != nil {
 		return err
 	}
 	dir := n.cluster.dir
-	n.budget.SpillDir = filepath.Join(dir.path, n.name)
+	n.budget.SpillDir = bus.NodeDir(dir.path, n.index)
 	removeSpills(n.budget.SpillDir)
 	n.blocks, err = store.Open(n.catalog, store.Options{
-		Dir: filepath.Join(dir.path, n.name, "blocks"), NoSync: dir.temporary, CacheBytes: n.budget.Limit() / 16,
+		Dir: filepath.Join(bus.NodeDir(dir.path, n.index), "blocks"), NoSync: dir.temporary, CacheBytes: n.budget.Limit() / 16,
 		ExternalRoot: n.cluster.config.ExternalRoot,
 		OpenParquet:  func(r io.ReaderAt, size int64) (store.Parquet, error) { return ingest.OpenParquet(r, size) },
 	})
@@ -155,14 +142,7 @@ func (n *node) openExchange(ctx context.Context) (err error) {
 
 // serve takes requests, once every node has joined.
 func (n *node) serve(ctx context.Context) (err error) {
-	for _, peer := range n.cluster.ring.Nodes {
-		if peer == n.name {
-			continue
-		}
-		if err := n.exchange.Reach(ctx, peer); err != nil {
-			return fmt.Errorf("reach %s from %s: %w", peer, n.name, err)
-		}
-	}
+	n.awaitPeers(ctx)
 	if err := n.replicas.Serve(ctx); err != nil {
 		return fmt.Errorf("put %s on the ring: %w", n.name, err)
 	}
@@ -172,6 +152,27 @@ func (n *node) serve(ctx context.Context) (err error) {
 	n.keepIndexes()
 	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}, n.board, n.logger)
 	return err
+}
+
+// peerPatience bounds the wait for nodes that are starting too.
+const peerPatience = 30 * time.Second
+
+// awaitPeers lets the nodes that start together with this one take part in its first query.
+func (n *node) awaitPeers(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, peerPatience)
+	defer cancel()
+	starting := n.cluster.names()
+	if n.cluster.dir.Peers {
+		starting = n.cluster.embedded.Neighbours()
+	}
+	for _, peer := range starting {
+		if peer == n.name || !slices.Contains(n.cluster.ring.Nodes, peer) {
+			continue
+		}
+		if err := n.exchange.Reach(ctx, peer); err != nil {
+			n.logger.Warn("a peer is not ready", "peer", peer, "error", err)
+		}
+	}
 }
 
 func (n *node) perform(ctx context.Context, job *statement.Job, env exec.Env) (*statement.Outcome, error) {

@@ -2,7 +2,6 @@ package node
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -130,7 +129,6 @@ func TestTablesSurviveARestart(t *testing.T) {
 		fill(t, c)
 		refused(t, Config{DataDir: dir}, fault.Conflict, "another joinbus")
 		check(t, c.Close())
-		refused(t, Config{DataDir: dir, Nodes: 2}, fault.Invalid, fmt.Sprint("with --nodes ", nodes))
 		refused(t, Config{DataDir: dir, Shards: 5}, fault.Invalid, "with 64 shards")
 		refused(t, Config{DataDir: dir, NATS: "unused"}, fault.Invalid, "without --nats")
 		refused(t, Config{DataDir: dir, Catalog: "unused"}, fault.Invalid, "without --catalog")

@@ -6,7 +6,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/replica"
 	"github.com/joinbus/joinbus/ring"
@@ -14,7 +13,7 @@ import (
 )
 
 func (n *node) openReplicas(ctx context.Context, js jetstream.JetStream) error {
-	return election.Await(ctx, func(ctx context.Context) error {
+	return n.cluster.awaitRecord(ctx, false, func(ctx context.Context) error {
 		bucket, err := js.KeyValue(ctx, subjects.RingBucket)
 		if err != nil {
 			return err

@@ -1,0 +1,2 @@
+// Package clustertest holds the tests of clusters of real processes.
+package clustertest
