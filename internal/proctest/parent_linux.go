@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// dieWithParent keeps a test that times out or is killed from leaving its nodes running.
-func dieWithParent(command *exec.Cmd) {
+// DieWithParent keeps a test that times out or is killed from leaving its nodes running.
+func DieWithParent(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 }

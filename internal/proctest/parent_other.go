@@ -4,4 +4,5 @@ package proctest
 
 import "os/exec"
 
-func dieWithParent(*exec.Cmd) {}
+// DieWithParent does something only on Linux.
+func DieWithParent(*exec.Cmd) {}

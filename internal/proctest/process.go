@@ -29,7 +29,7 @@ func Serve(t testing.TB, env []string, args ...string) *Process {
 	p := &Process{t: t, ready: make(chan struct{}), exited: make(chan struct{})}
 	p.command = exec.Command(Binary(t), append([]string{"serve"}, args...)...)
 	p.command.Env, p.command.Stderr = append(os.Environ(), env...), &p.log
-	dieWithParent(p.command)
+	DieWithParent(p.command)
 	stdout, err := p.command.StdoutPipe()
 	if err == nil {
 		err = p.command.Start()
