@@ -179,11 +179,18 @@ func (s *Steward) follow(ctx context.Context) time.Duration {
 	if !slices.Contains(a.Nodes, self) || slices.Contains(a.Dead, self) {
 		s.amend(ctx, "this node was taken for dead, and joins again", self, func(a ring.Assignment) (ring.Assignment, error) { return a.Join(self) })
 	}
+	live := s.live(a)
 	for _, node := range a.Nodes {
-		since, known := s.downSince[node]
-		switch {
-		case node == self || s.config.Up(node):
+		if slices.Contains(live, node) {
 			delete(s.downSince, node)
+			continue
+		}
+		if s.config.Up(node) {
+			continue
+		}
+		// After an election, heartbeats give every node the benefit of the doubt. This one must answer a ping.
+		s.suspects.Store(node, true)
+		switch since, known := s.downSince[node]; {
 		case !known:
 			s.downSince[node] = time.Now()
 		case time.Since(since) >= s.config.ReplaceAfter && (a.Left(node) || !slices.Contains(a.Dead, node)):
