@@ -255,3 +255,47 @@ func TestTheNumberOfReplicasChangesAtARestart(t *testing.T) {
 	c.Kill(1)
 	checkIndexed(t, c)
 }
+
+func TestNodesJoinAndCatchUp(t *testing.T) {
+	t.Parallel()
+	url := plainServer(t, t.TempDir(), server.RANDOM_PORT).ClientURL()
+	configs := map[string]Config{}
+	startNode := func(name string) *Cluster {
+		if _, known := configs[name]; !known {
+			configs[name] = Config{NATS: url, Name: name, DataDir: t.TempDir(), Shards: 6}
+		}
+		return start(t, configs[name])
+	}
+	a := startNode("a")
+	fillIndexed(t, a)
+	balanced := func(nodes int) {
+		t.Helper()
+		checkIndexed(t, a)
+		awaitStatus(t, a, "the shards are spread", func(s protocol.Status) bool {
+			blocks := 0
+			for _, node := range s.Nodes {
+				if blocks += node.Blocks; node.Shards != 12/nodes {
+					return false
+				}
+			}
+			// Every copy that is no longer needed has gone. The index has a block in each shard.
+			for _, table := range s.Tables {
+				blocks -= 2 * int(table.Blocks)
+			}
+			return s.UnderReplicated == 0 && s.Replicas == 2 && blocks == 12
+		})
+	}
+	b := startNode("b")
+	balanced(2)
+	c := startNode("c")
+	balanced(3)
+
+	// A write that c misses outlasts the loss of b, even if c has not yet caught up.
+	c.Kill(0)
+	wantRows(t, a, "CREATE TABLE late WITH (key = 'id') AS SELECT * FROM u", "")
+	check(t, c.Close())
+	startNode("c")
+	b.Kill(0)
+	wantRows(t, a, "SELECT count(*) FROM late JOIN u USING (id, code)", "[[20000]]")
+	checkIndexed(t, a)
+}
