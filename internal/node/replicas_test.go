@@ -131,7 +131,7 @@ func TestRowsThatHaveLeftAreNotRepeated(t *testing.T) {
 	conn := must(c.Conn(0))
 	defer conn.Close()
 	frames := must(conn.SubscribeSync(nats.NewInbox()))
-	check(t, conn.PublishRequest(subjects.Query, frames.Subject, []byte(`{"stream": true, "sql": "SELECT a.i * b.i * c.i FROM t a, t b, t c"}`)))
+	check(t, conn.PublishRequest(subjects.Query, frames.Subject, []byte(`{"stream": true, "sql": "SELECT a.i + b.i + c.i FROM t a, t b, t c"}`)))
 	frame := must(frames.NextMsg(patience))
 	for ; frame.Header.Get("Joinbus-Frame") == "rows"; frame = must(frames.NextMsg(patience)) {
 		if strings.Contains(string(frame.Data), `"rows":[[`) && !c.nodes[2].closed.Load() {

@@ -102,7 +102,7 @@ func (s *Steward) download(ctx context.Context, node string, id catalog.BlockID,
 	}
 }
 
-// mend is fetch for a statement that met a missing or damaged file.
+// mend is fetch for a file that was found missing or damaged.
 func (s *Steward) mend(ctx context.Context, id catalog.BlockID, cause error) error {
 	err := s.fetch(ctx, id)
 	if err == nil && !errors.Is(cause, fs.ErrNotExist) {

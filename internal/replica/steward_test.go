@@ -83,9 +83,11 @@ func TestADeadNodeIsReplacedAndReturnsEmpty(t *testing.T) {
 	}
 }
 
-func TestAMissingFileIsCountedAndFetched(t *testing.T) {
+func TestFilesThatNothingReadsAreMended(t *testing.T) {
 	r := newRig(t, 2, time.Hour, "a", "b")
-	id := r.write("a").Added[0].ID
+	added := r.write("a").Added
+	r.damage("b", added[1].ID)
+	id := added[0].ID
 	whole := must(os.ReadFile(r.file("a", id)))
 	paths := []string{r.file("a", id), r.file("b", id)}
 	check(t, errors.Join(os.Remove(paths[0]), os.Remove(paths[1])))

@@ -35,7 +35,8 @@ var errLater = fault.New(fault.Conflict, "the shard cannot be handed over yet")
 
 // tender returns the round in which a node fetches what it should have, and then gives up what it should not.
 func (s *Steward) tender() func(context.Context) time.Duration {
-	failing := false
+	var failing bool
+	var scrub scrubber
 	return func(ctx context.Context) time.Duration {
 		a, began := s.Ring(), time.Now()
 		holding, err := s.config.Blocks.Holding(ctx)
@@ -45,6 +46,7 @@ func (s *Steward) tender() func(context.Context) time.Duration {
 			var handErr error
 			waiting, handErr = s.handOver(ctx, holding)
 			err = errors.Join(err, handErr)
+			scrub.advance(ctx, s, holding)
 		} else {
 			rest = 0 // the time went on waiting for the catalog
 		}
