@@ -94,6 +94,7 @@ type fixed struct{ crew ring.Crew }
 
 func (f fixed) Reading() ring.Crew                         { return f.crew }
 func (f fixed) Writing(context.Context) (ring.Crew, error) { return f.crew, nil }
+func (fixed) Confirm(context.Context, []string) error      { return nil }
 func (fixed) Probe(context.Context)                        {}
 
 func (fixed) Watch(context.Context, func() []string, func(error)) func() bool {

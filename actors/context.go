@@ -38,6 +38,7 @@ type joinContext struct {
 	invitation invitation // empty at first, except on the coordinator
 	ends       statement.Ends
 	outcome    *statement.Outcome
+	confirmed  bool
 }
 
 // planned says that the wait for the invitation has ended.
@@ -112,6 +113,9 @@ func (j *joinContext) perform() (err error) {
 // emit keeps a client that has stopped reading from holding a failed query, with its memory and its place.
 func (j *joinContext) emit(batch *vector.Batch) error {
 	ctx := j.tree.ctx
+	if err := j.confirm(); err != nil {
+		return err
+	}
 	returned := make(chan struct{})
 	defer close(returned)
 	defer context.AfterFunc(ctx, func() {
@@ -122,6 +126,17 @@ func (j *joinContext) emit(batch *vector.Batch) error {
 		}
 	})()
 	return j.ends.Emit(batch)
+}
+
+// confirm holds the first rows back until every node has shown a sign of life. Once
+// rows have left the query cannot start over, and a node may have died before it began.
+func (j *joinContext) confirm() error {
+	t := j.tree
+	if j.confirmed || t.session == nil || j.invitation.Job.Target != nil {
+		return nil
+	}
+	j.confirmed = true
+	return t.node.config.Placement.Confirm(t.ctx, t.session.Unheard())
 }
 
 func (j *joinContext) report() report {

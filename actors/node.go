@@ -33,6 +33,7 @@ type Placement interface {
 	Reading() ring.Crew
 	Writing(ctx context.Context) (ring.Crew, error)
 	Probe(ctx context.Context)
+	Confirm(ctx context.Context, nodes []string) error
 	Watch(ctx context.Context, nodes func() []string, fail func(error)) (stop func() bool)
 }
 

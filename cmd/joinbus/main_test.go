@@ -176,6 +176,8 @@ func TestServeLoadQueryRestart(t *testing.T) {
 		step{args: []string{"load", "a", "a.csv"}, status: 1, stderr: "--append"},
 		step{args: []string{"sql", join, "-o", "out.parquet"}},
 		step{args: []string{"register", "outside", "out.parquet"}, stderr: "registered 3 rows"},
+		step{args: []string{"drain", "node-1"}, status: 1, stderr: "add a node first"},
+		step{args: []string{"drain", "node-1", "--undo"}, stderr: "node-1 takes shards again"},
 	)
 	stop()
 	defer d.serve("--external-root", d.dir, "--user", "u", "--password", "p")()

@@ -122,6 +122,18 @@ func (s *Session) Traffic() Traffic {
 	return total
 }
 
+// Unheard lists the other nodes from which nothing has come yet.
+func (s *Session) Unheard() (nodes []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.nodes {
+		if l.received == 0 && !l.gone {
+			nodes = append(nodes, l.node)
+		}
+	}
+	return nodes
+}
+
 func (s *Session) coordinates() bool {
 	return len(s.nodes) > 0 && s.nodes[0].node == s.exchange.config.Node
 }

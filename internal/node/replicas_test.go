@@ -144,6 +144,17 @@ func TestRowsThatHaveLeftAreNotRepeated(t *testing.T) {
 	}
 }
 
+func TestAStreamThatBeginsAfterADeathIsWhole(t *testing.T) {
+	c := startOnOneServer(t, Config{Nodes: 3})
+	wantRows(t, c, "CREATE TABLE t WITH (key = 'i') AS SELECT i, repeat('x', 100) || i FROM generate_series(1, 50000) g(i)", "")
+	conn := must(c.Conn(0))
+	defer conn.Close()
+	c.Kill(2)
+	if stats, err := protocol.NewClient(conn).Exec(t.Context(), protocol.Request{SQL: "SELECT * FROM t"}); err != nil || stats.Rows != 50000 {
+		t.Errorf("got %d rows, %v", stats.Rows, err)
+	}
+}
+
 func TestADeadNodeIsReplaced(t *testing.T) {
 	c := startOnOneServer(t, Config{Nodes: 4, Shards: 12, ReplaceAfter: time.Millisecond})
 	fillIndexed(t, c)

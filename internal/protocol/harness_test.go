@@ -176,6 +176,11 @@ func (e *fakeEngine) Query(ctx context.Context, query *Query, sink Sink) (Stats,
 		e.emitted.Add(int64(batch.Len))
 	}
 	switch verb {
+	case "retract":
+		if !sink.(Retractor).Retract() {
+			return Stats{}, fault.New(fault.Unavailable, "rows have left")
+		}
+		return Stats{}, sink.Emit(testBatch(0, 2, 0))
 	case "fail":
 		return Stats{}, &fault.Error{Code: fault.Data, Message: "it failed" + strings.Repeat("<", width), Position: 3}
 	case "panic":
@@ -229,8 +234,6 @@ func (e *fakeEngine) committed() map[int64]string {
 	defer e.mu.Unlock()
 	return e.loaded
 }
-
-func (*fakeEngine) Drain(context.Context, *Drain) error { return nil }
 
 func (e *fakeEngine) Register(_ context.Context, r *Registration) (Stats, error) {
 	return Stats{Command: fmt.Sprint(*r)}, nil

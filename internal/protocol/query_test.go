@@ -357,3 +357,14 @@ func TestStatusAndRegister(t *testing.T) {
 		t.Errorf("got %s", msg.Data)
 	}
 }
+
+func TestRowsCanBeRetractedUntilTheyLeave(t *testing.T) {
+	r := newRig(t, defaultTiming)
+	msg, err := r.conn.Request(subjects.Query, []byte("retract 1000 10"), patience)
+	must(t, err)
+	if !strings.Contains(string(msg.Data), `"rows":[[0,"0"],[1,"1"]]`) {
+		t.Errorf("got %.200s", msg.Data)
+	}
+	_, err = r.client.Exec(t.Context(), Request{SQL: "retract 5000 1000"})
+	wantCode(t, err, fault.Unavailable, "rows have left")
+}

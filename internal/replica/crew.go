@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -73,10 +74,20 @@ func pause(ctx context.Context, span time.Duration) error {
 }
 
 // Probe pings the live nodes, so that the next crew leaves out those that do not answer.
-func (s *Steward) Probe(ctx context.Context) { _ = s.ping(ctx, s.live(s.Ring())) }
+func (s *Steward) Probe(ctx context.Context) { s.ping(ctx, s.live(s.Ring())) }
 
-// ping fails if NATS knows that one of the nodes has gone. Mere silence only makes a node a suspect.
-func (s *Steward) ping(ctx context.Context, nodes []string) error {
+// Confirm fails unless each of the nodes answers a ping.
+func (s *Steward) Confirm(ctx context.Context, nodes []string) error {
+	for i, err := range s.ping(ctx, nodes) {
+		if err != nil {
+			return fmt.Errorf("%s: %w", nodes[i], err)
+		}
+	}
+	return nil
+}
+
+// ping asks the nodes at once, and returns why each did not answer.
+func (s *Steward) ping(ctx context.Context, nodes []string) []error {
 	errs := make([]error, len(nodes))
 	var pings sync.WaitGroup
 	for i, node := range nodes {
@@ -93,15 +104,12 @@ func (s *Steward) ping(ctx context.Context, nodes []string) error {
 		})
 	}
 	pings.Wait()
-	if at := slices.IndexFunc(errs, func(err error) bool { return errors.Is(err, errGone) }); at >= 0 {
-		return fault.New(fault.Unavailable, "%s went down", nodes[at])
-	}
-	return nil
+	return errs
 }
 
 // recall pings the suspects, to take back those that answer.
 func (s *Steward) recall(ctx context.Context) time.Duration {
-	_ = s.ping(ctx, slices.DeleteFunc(slices.Clone(s.Ring().Nodes), func(node string) bool {
+	s.ping(ctx, slices.DeleteFunc(slices.Clone(s.Ring().Nodes), func(node string) bool {
 		_, suspect := s.suspects.Load(node)
 		return !suspect || !s.config.Up(node)
 	}))
@@ -117,9 +125,12 @@ func (s *Steward) Watch(ctx context.Context, nodes func() []string, fail func(er
 			defer cancel()
 			defer context.AfterFunc(s.life, cancel)()
 			for again := true; again; again = pause(ctx, 2*pingEvery) == nil {
-				if err := s.ping(ctx, nodes()); err != nil {
-					fail(err)
-					return
+				asked := nodes()
+				for i, err := range s.ping(ctx, asked) {
+					if errors.Is(err, errGone) { // mere silence is no reason to fail a job that may not be able to start over
+						fail(fault.New(fault.Unavailable, "%s went down", asked[i]))
+						return
+					}
 				}
 			}
 		})
