@@ -28,6 +28,12 @@ func startOnOneServer(t *testing.T, config Config) *Cluster {
 	return start(t, config)
 }
 
+// kill first takes the node out of the queue group, or the next request might be sent to it.
+func kill(c *Cluster, node int) {
+	c.nodes[node].server.Close()
+	c.Kill(node)
+}
+
 func wantRows(t *testing.T, c *Cluster, sql, rows string) {
 	t.Helper()
 	if a, err := request(c, 0, subjects.Query, sql); err != nil || rows != "" && string(a.Rows) != rows {
@@ -149,7 +155,7 @@ func TestAStreamThatBeginsAfterADeathIsWhole(t *testing.T) {
 	wantRows(t, c, "CREATE TABLE t WITH (key = 'i') AS SELECT i, repeat('x', 100) || i FROM generate_series(1, 50000) g(i)", "")
 	conn := must(c.Conn(0))
 	defer conn.Close()
-	c.Kill(2)
+	kill(c, 2)
 	if stats, err := protocol.NewClient(conn).Exec(t.Context(), protocol.Request{SQL: "SELECT * FROM t"}); err != nil || stats.Rows != 50000 {
 		t.Errorf("got %d rows, %v", stats.Rows, err)
 	}
@@ -158,13 +164,13 @@ func TestAStreamThatBeginsAfterADeathIsWhole(t *testing.T) {
 func TestADeadNodeIsReplaced(t *testing.T) {
 	c := startOnOneServer(t, Config{Nodes: 4, Shards: 12, ReplaceAfter: time.Millisecond})
 	fillIndexed(t, c)
-	c.Kill(3)
+	kill(c, 3)
 	checkIndexed(t, c)
 	wantRows(t, c, "CREATE TABLE late AS SELECT * FROM u", "")
 	awaitStatus(t, c, "its shards are copied", func(s protocol.Status) bool {
 		return s.UnderReplicated == 0 && s.Nodes[3].State == "dead" && s.Nodes[3].Shards == 0 && s.Nodes[0].Shards == 8
 	})
-	c.Kill(2)
+	kill(c, 2)
 	checkIndexed(t, c)
 	wantRows(t, c, "SELECT count(*) FROM late JOIN u USING (id, code)", "[[20000]]")
 }
@@ -172,8 +178,8 @@ func TestADeadNodeIsReplaced(t *testing.T) {
 func TestAShardWithNoLiveReplicaIsNamed(t *testing.T) {
 	c := startOnOneServer(t, Config{Nodes: 3, Shards: 6})
 	fillIndexed(t, c)
-	c.Kill(1)
-	c.Kill(2)
+	kill(c, 1)
+	kill(c, 2)
 	_, err := request(c, 0, subjects.Query, "SELECT sum(id * code) FROM u")
 	shard := 0
 	if _, scanErr := fmt.Sscanf(fmt.Sprint(err), "shard %d", &shard); scanErr != nil || slices.Contains(c.ring.Replicas[shard], "node-1") {
@@ -210,7 +216,7 @@ func TestDrainingUnderLoad(t *testing.T) {
 			must(request(c, 0, subjects.Drain, `{"node": "node-3"}`))
 			stop()
 			awaitStatus(t, c, "it is drained", func(s protocol.Status) bool { return s.Nodes[2].State == "drained" && s.UnderReplicated == 0 })
-			c.Kill(2)
+			kill(c, 2)
 			checkIndexed(t, c)
 			wantRows(t, c, "SELECT sum(n % 21) FROM beads", fmt.Sprintf("[[%d]]", 210*appends))
 			_, err := request(c, 0, subjects.Drain, `{"node": "node-9"}`)
@@ -263,7 +269,7 @@ func TestTheNumberOfReplicasChangesAtARestart(t *testing.T) {
 			return s.Replicas == step.replicas && s.UnderReplicated == 0 && s.Nodes[0].Shards == step.replicas
 		})
 	}
-	c.Kill(1)
+	kill(c, 1)
 	checkIndexed(t, c)
 }
 
@@ -302,11 +308,11 @@ func TestNodesJoinAndCatchUp(t *testing.T) {
 	balanced(3)
 
 	// A write that c misses outlasts the loss of b, even if c has not yet caught up.
-	c.Kill(0)
+	kill(c, 0)
 	wantRows(t, a, "CREATE TABLE late WITH (key = 'id') AS SELECT * FROM u", "")
 	check(t, c.Close())
 	startNode("c")
-	b.Kill(0)
+	kill(b, 0)
 	wantRows(t, a, "SELECT count(*) FROM late JOIN u USING (id, code)", "[[20000]]")
 	checkIndexed(t, a)
 }
