@@ -28,6 +28,8 @@ type Env struct {
 	// Inbound, on the coordinator, returns the next batch of a load, of any
 	// length, or io.EOF. Several goroutines call it at once; each owns what it gets.
 	Inbound func(context.Context) (*vector.Batch, error)
+	// Given, on the coordinator, holds the batches that a standing join has for Inbound nodes.
+	Given []*vector.Batch
 	// Emit, on the coordinator, takes the result, one call at a time. The batch is
 	// valid until it returns. While it blocks, the query waits.
 	Emit func(*vector.Batch) error

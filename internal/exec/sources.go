@@ -70,6 +70,9 @@ func (x *execution) series(node *plan.Node) stream {
 }
 
 func (x *execution) inbound(node *plan.Node) stream {
+	if given := node.Inbound.Given; given > 0 && x.Self == 0 {
+		return x.ofBatch(node.Columns, strategy.Of(node, strategy.Placement{}), x.Given[given-1])
+	}
 	return stream{columns: node.Columns, placement: strategy.Of(node, strategy.Placement{}), run: func(c consumer) error {
 		if x.Self != 0 {
 			return nil

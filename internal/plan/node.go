@@ -107,8 +107,11 @@ type Values struct{ Rows [][]*expr.Expr }
 // Series yields Start, Start+Step and so on, Count values in all, as one bigint column.
 type Series struct{ Start, Step, Count int64 }
 
-// Inbound yields the rows that a client is loading, which arrive at the coordinator.
-type Inbound struct{}
+// Inbound yields rows that arrive at the coordinator: those that a client is
+// loading or, for a standing join, one of the batches at hand.
+type Inbound struct {
+	Given int `msgpack:",omitempty"` // which batch, counted from 1; 0 in a load
+}
 
 // Shared reads Query.Shared[Index], which is computed once however often it is read.
 type Shared struct {

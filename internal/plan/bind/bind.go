@@ -33,6 +33,8 @@ type Env struct {
 	// Params are literals for $1 and on. One of type text is read as a quoted literal would be.
 	Params []*expr.Expr
 	Now    time.Time
+	// Endless means that the query is a standing join's, for which there is no one present time.
+	Endless bool
 }
 
 // A short statement can stand for a huge plan, as BETWEEN repeats its operand

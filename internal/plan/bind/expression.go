@@ -203,6 +203,7 @@ var clocks = map[string]vector.Type{
 }
 
 func (b *binder) clock(t vector.Type) *expr.Expr {
+	b.at.Refuse(b.env.Endless, "the present time in a standing join, where _time tells when a message was stored,")
 	b.at.Refuse(b.env.Now.IsZero(), "a default that is not a constant")
 	return b.cast(expr.Literal(vector.TimestampTZType, vector.Value{Int: b.env.Now.UnixMicro()}), t)
 }
