@@ -63,6 +63,9 @@ type Options struct {
 	// Progress gets an estimate from 0 to 99, on the goroutine that waits for the
 	// result, about four times a second or with each frame of rows.
 	Progress func(percent int)
+	// LeftOut hears, on the goroutine that reads the rows of [Client.Follow], of messages
+	// that could not be read or came late: how many, and what was wrong with the last.
+	LeftOut func(messages int, last string)
 }
 
 // With returns a client on the same connection whose queries have these options.
@@ -110,7 +113,7 @@ func (c *Client) request(sql string, params []any) (protocol.Request, error) {
 	request := protocol.Request{
 		SQL: sql, Params: make([]any, len(params)),
 		Strategy: string(c.options.Strategy), FalsePositiveRate: c.options.FalsePositiveRate, NoStatistics: c.options.NoStatistics,
-		Progress: c.options.Progress,
+		Progress: c.options.Progress, LeftOut: c.options.LeftOut,
 	}
 	for i, param := range params {
 		var err error

@@ -123,6 +123,9 @@ func (r *Rows) Write(w io.Writer, format string) error {
 		r.Next()
 		return r.Err()
 	}
+	if r.result.Endless {
+		return r.writeLive(w, format)
+	}
 	writer, err := output.NewWriter(format, w, r.result.Fields)
 	if err != nil {
 		return err
@@ -147,6 +150,9 @@ func (r *Rows) Records() iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		schema := r.Schema()
 		for batch := range r.batches {
+			if r.result.Endless {
+				schema = r.Schema()
+			}
 			if record, err := arrowconv.Record(schema, batch); !yield(record, err) || err != nil {
 				return
 			}

@@ -87,6 +87,7 @@ func (j *joinContext) perform() (err error) {
 		Self: slices.Index(nodes, config.Name), Nodes: len(nodes), Owners: j.invitation.Owners, Copies: j.invitation.Copies,
 		Workers: config.Workers, BlockRows: config.BlockRows, Memory: config.Budget.OpenQuery(t.ctx, j.invitation.Began),
 		Inbound: j.ends.Inbound,
+		Given:   j.ends.Given,
 	}
 	if j.ends.Emit != nil {
 		env.Emit = j.emit

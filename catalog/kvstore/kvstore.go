@@ -42,14 +42,8 @@ type Store struct {
 
 // Open returns the store in a bucket that exists, keeps one value a key, and expires nothing.
 func Open(ctx context.Context, js jetstream.JetStream, bucket string) (*Store, error) {
-	api := jetstream.DefaultAPIPrefix
-	if options := js.Options(); options.Domain != "" {
-		api = "$JS." + options.Domain + ".API."
-	} else if options.APIPrefix != "" {
-		api = strings.TrimSuffix(options.APIPrefix, ".") + "."
-	}
 	stream := "KV_" + bucket
-	s := &Store{conn: js.Conn(), keyPrefix: "$KV." + bucket + ".", getSubject: api + "STREAM.MSG.GET." + stream}
+	s := &Store{conn: js.Conn(), keyPrefix: "$KV." + bucket + ".", getSubject: election.APIPrefix(js) + "STREAM.MSG.GET." + stream}
 	return s, persist(ctx, func(ctx context.Context) (err error) {
 		if s.bucket, err = js.KeyValue(ctx, bucket); err == nil {
 			s.stream, err = js.Stream(ctx, stream)

@@ -22,6 +22,8 @@ type session struct {
 	out, log io.Writer
 	timing   bool
 	bar      queryBar // shows nothing unless the client reports to it
+	// following makes a standing join of a script's last statement.
+	following bool
 
 	results int
 	stats   joinbus.Stats // of the last statement
@@ -35,8 +37,12 @@ func (s *session) run(ctx context.Context, script string) error {
 	if len(pieces) == 0 {
 		return errNoSQL
 	}
-	for _, piece := range pieces {
-		if err := s.statement(ctx, piece.Text); err != nil {
+	for i, piece := range pieces {
+		run := s.statement
+		if s.following && i == len(pieces)-1 {
+			run = s.follow
+		}
+		if err := run(ctx, piece.Text); err != nil {
 			return locate(err, script, piece.Offset)
 		}
 	}

@@ -30,6 +30,7 @@ type sqlCommand struct {
 	reading joinbus.LoadOptions
 
 	format, outputPath, statsPath string
+	follow                        bool
 }
 
 func newSQL(signals *signals) *cobra.Command {
@@ -54,6 +55,7 @@ With -t, start a throw-away cluster and load the files into it first.`,
 	choiceFlag(cmd, &c.format, "format", output.Formats, "the format of results (default: as --output ends, or table)")
 	flags.StringVarP(&c.outputPath, "output", "o", "", "write results to a `FILE`, which appears only when whole")
 	flags.StringVar(&c.statsPath, "stats", "", "write the last statement's statistics to a `FILE`, as JSON")
+	flags.BoolVarP(&c.follow, "follow", "f", false, "run the last statement as a standing join, and write its new rows until interrupted")
 	choiceFlag(cmd, &c.options.Strategy, "strategy", protocol.Strategies, "how to join, wherever that is legal")
 	rateFlag(cmd, &c.options.FalsePositiveRate, "what Bloom filters aim for (default: the cluster's)")
 	flags.BoolVar(&c.options.NoStatistics, "no-statistics", false, "prune no block and answer nothing from the catalog")
@@ -62,6 +64,8 @@ With -t, start a throw-away cluster and load the files into it first.`,
 	addReadingFlags(cmd, &c.reading)
 	c.conn.addFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("server", "table")
+	cmd.MarkFlagsMutuallyExclusive("follow", "table")
+	cmd.MarkFlagsMutuallyExclusive("follow", "stats")
 	return cmd
 }
 
@@ -73,8 +77,8 @@ func (c *sqlCommand) run(cmd *cobra.Command, args []string) error {
 		return errors.New("stdin cannot hold both a table and the SQL; give the SQL as an argument")
 	}
 	if len(args) == 0 && isTerminal(os.Stdin) {
-		if c.outputPath != "" || c.statsPath != "" || c.format == "parquet" {
-			return errors.New("the shell writes to the terminal; give the SQL as an argument to use --output, --stats or Parquet")
+		if c.outputPath != "" || c.statsPath != "" || c.format == "parquet" || c.follow {
+			return errors.New("the shell writes to the terminal; give the SQL as an argument to use --output, --stats, --follow or Parquet")
 		}
 		return c.withClient(cmd, func(client *joinbus.Client) error {
 			return runShell(cmd, c.signals, c.session(cmd, client, cmd.OutOrStdout()))
@@ -160,6 +164,6 @@ func (c *sqlCommand) session(cmd *cobra.Command, client *joinbus.Client, out io.
 	if c.outputPath == "" || c.outputPath == "-" {
 		out = barEndingWriter{out, &s.bar}
 	}
-	s.client, s.out = client.With(c.options), out
+	s.client, s.out, s.following = client.With(s.withNotices(c.options)), out, c.follow
 	return s
 }

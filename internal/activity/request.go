@@ -22,12 +22,13 @@ const (
 	Running          // on the nodes
 	Blocked          // by a client that is not reading
 	Committing       // to the catalog
+	Following        // a stream, for as long as its client likes
 	Cancelling
 	states
 )
 
 func (s State) String() string {
-	return [states]string{"planning", "waiting", "running", "blocked", "committing", "cancelling"}[s]
+	return [states]string{"planning", "waiting", "running", "blocked", "committing", "following", "cancelling"}[s]
 }
 
 const (
@@ -62,6 +63,11 @@ type requestKey struct{}
 func From(ctx context.Context) *Request {
 	r, _ := ctx.Value(requestKey{}).(*Request)
 	return r
+}
+
+// Without returns a context whose work does not change the state of the request that ctx serves.
+func Without(ctx context.Context) context.Context {
+	return context.WithValue(ctx, requestKey{}, (*Request)(nil))
 }
 
 // ID names the request throughout the cluster.

@@ -35,6 +35,16 @@ func (s *Shape) Fields() []vector.Field {
 	return fields
 }
 
+// Typed is Fields without the members that have only been null.
+func (s *Shape) Typed() (fields []vector.Field) {
+	for _, member := range s.root.members {
+		if t := member.typeOf(false); t.Kind != vector.Null {
+			fields = append(fields, vector.Field{Name: member.name, Type: storable(t)})
+		}
+	}
+	return fields
+}
+
 // Members counts the fields at all depths.
 func (s *Shape) Members() int { return s.members }
 

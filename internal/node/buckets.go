@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -26,6 +27,7 @@ func (c *Cluster) buckets() []jetstream.KeyValueConfig {
 	replicas := c.network.Layout().Replicas
 	buckets := []jetstream.KeyValueConfig{
 		{Bucket: subjects.RingBucket, Storage: durable, Replicas: replicas},
+		{Bucket: subjects.ResultsBucket, Storage: durable, Replicas: replicas},
 		{Bucket: subjects.MembersBucket, Storage: fleeting, Replicas: replicas, TTL: time.Minute},
 	}
 	if !c.dir.ExternalCatalog {
@@ -115,6 +117,11 @@ func (c *Cluster) vacate(js jetstream.JetStream) error {
 	if c.dir.temporary {
 		for _, config := range c.buckets() {
 			streams = append(streams, js.DeleteKeyValue(ctx, config.Bucket))
+		}
+		for name := range js.StreamNames(ctx).Name() {
+			if strings.HasPrefix(name, subjects.ResultStreamPrefix) {
+				streams = append(streams, js.DeleteStream(ctx, name))
+			}
 		}
 	}
 	if err := errors.Join(streams...); err != nil {

@@ -24,7 +24,9 @@ import (
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/replica"
+	"github.com/joinbus/joinbus/internal/results"
 	"github.com/joinbus/joinbus/internal/source"
+	"github.com/joinbus/joinbus/internal/standing"
 	"github.com/joinbus/joinbus/internal/statement"
 	"github.com/joinbus/joinbus/internal/store"
 	"github.com/joinbus/joinbus/joinstate"
@@ -56,6 +58,8 @@ type node struct {
 	runner        *statement.Runner
 	server        *protocol.Server
 	stopIndexing  func()
+	results       *results.Store
+	standing      *standing.Service
 }
 
 func newNode(c *Cluster, index int) *node {
@@ -98,6 +102,9 @@ func (n *node) join(ctx context.Context) (err error) {
 	})
 	n.runner = statement.NewRunner(n.catalog, n.blocks, n.actors)
 	n.runner.Callers, n.runner.Sources = n.cluster.callers, n.sources
+	if err := n.openResults(ctx, js); err != nil {
+		return fmt.Errorf("start %s: %w", n.name, err)
+	}
 	if n.exchange == nil {
 		return nil
 	}
@@ -149,6 +156,9 @@ func (n *node) serve(ctx context.Context) (err error) {
 	if err := n.openRoster(); err != nil {
 		return err
 	}
+	if err := n.startStanding(); err != nil {
+		return err
+	}
 	n.keepIndexes()
 	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}, n.board, n.logger)
 	return err
@@ -196,6 +206,9 @@ func (n *node) usage(ctx context.Context) (usage Usage, err error) {
 
 // halt fails the node's queries while it can still tell their clients why.
 func (n *node) halt() {
+	if n.standing != nil {
+		n.standing.Close()
+	}
 	if n.replicas != nil { // first, so that a query which starts over leaves this node out
 		n.replicas.Close()
 	}
@@ -246,5 +259,5 @@ type handler struct {
 
 func (h handler) Query(ctx context.Context, query *protocol.Query, sink protocol.Sink) (protocol.Stats, error) {
 	query.FalsePositiveRate = cmp.Or(query.FalsePositiveRate, h.node.cluster.config.FalsePositiveRate)
-	return h.Runner.Query(ctx, query, sink)
+	return h.node.answer(ctx, query, sink)
 }

@@ -25,7 +25,7 @@ func (c *Cluster) settle() {
 	awaited := map[string]bool{}
 	entries := list()
 	for _, entry := range entries {
-		awaited[entry.ID] = true
+		awaited[entry.ID] = entry.State != activity.Following.String()
 	}
 	if len(entries) > 0 {
 		c.config.Logger.Info("waiting for queries to end", "queries", len(entries))

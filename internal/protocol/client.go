@@ -29,6 +29,7 @@ type Request struct {
 	FalsePositiveRate float64
 	NoStatistics      bool
 	Progress          func(percent int)
+	LeftOut           func(messages int, last string)
 }
 
 // Query starts a statement and returns once its columns are known.
@@ -65,7 +66,7 @@ func (c *Client) startQuery(ctx context.Context, request Request) (*Result, erro
 	}
 	result, err := c.startNative(ctx, subjects.Query, body)
 	if err == nil {
-		result.progress = request.Progress
+		result.progress, result.leftOut = request.Progress, request.LeftOut
 	}
 	return result, err
 }

@@ -50,6 +50,8 @@ type Query struct {
 	Strategy          plan.Strategy // never empty
 	FalsePositiveRate float64       // 0 for the default
 	NoStatistics      bool          // prune nothing and answer nothing from the catalog
+	Delivery          *Delivery     // set if the result is to be kept, not sent
+	Replay            *Replay       // set in place of SQL
 }
 
 // Param is the value of $1, $2 and so on. Text stands for a quoted literal: it

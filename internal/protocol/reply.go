@@ -18,6 +18,7 @@ type reply struct {
 	*sender
 	started  time.Time
 	stream   bool
+	endless  bool
 	encoding string
 	codec    codec
 
@@ -134,6 +135,9 @@ func (r *reply) flush() error {
 // frame empties the body into a frame, which must be sent before more is added.
 func (r *reply) frame(kind string, stats *Stats) *nats.Msg {
 	frame := newFrame(kind, r.body)
+	if r.endless {
+		frame.Header.Set(endlessHeader, "true")
+	}
 	r.codec.tail(frame, r.rows, stats)
 	r.body, r.rows = frame.Data[:r.headBytes], 0
 	return frame

@@ -100,13 +100,17 @@ func (o *options) choice(name string, allowed ...string) string {
 
 func (o *options) required(name string) string {
 	value := option(o, name, "a string", "")
+	o.require(name, value)
+	return value
+}
+
+func (o *options) require(name, value string) {
 	if !utf8.ValidString(value) {
 		o.refuse("the option %q is not UTF-8", name)
 	}
 	if strings.TrimSpace(value) == "" {
 		o.refuse("the request has no %q", name)
 	}
-	return value
 }
 
 // rate returns a probability, or 0 if the option is absent.
@@ -141,13 +145,16 @@ func (o *options) finish() error {
 // parseQuery reads a request on the query subject. Its encoding is usable even with an error.
 func parseQuery(body []byte) (query *Query, encoding string, stream bool, err error) {
 	o := parseOptions(body, "sql")
-	query = &Query{SQL: o.required("sql")}
+	query = &Query{SQL: option(o, "sql", "a string", "")}
 	params := option[[]any](o, "params", "an array", nil)
 	query.Strategy = plan.Strategy(o.choice("strategy", Strategies...))
 	query.FalsePositiveRate = o.rate("false_positive_rate")
 	query.NoStatistics = !o.flag("statistics", true)
 	encoding = o.choice("encoding", jsonEncoding, msgpackEncoding, arrowEncoding, nativeEncoding)
 	stream = o.flag("stream", false)
+	if o.keeping(query, encoding) {
+		o.require("sql", query.SQL)
+	}
 	if err = o.finish(); err == nil {
 		query.Params, err = parseParams(params)
 	}

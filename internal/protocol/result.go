@@ -20,6 +20,8 @@ type Result struct {
 	Fields []vector.Field
 	// Stats is set once Next has returned io.EOF.
 	Stats Stats
+	// Endless means that the result is a standing join's, whose Fields may change between batches.
+	Endless bool
 
 	ctx     context.Context
 	frames  *receiver
@@ -30,6 +32,7 @@ type Result struct {
 	err     error
 
 	progress func(percent int)
+	leftOut  func(messages int, last string)
 }
 
 func newResult(ctx context.Context, frames *receiver) *Result {
@@ -91,6 +94,7 @@ func (r *Result) advance() error {
 		return err
 	}
 	r.report(frame)
+	r.notice(frame)
 	return r.open(frame)
 }
 
@@ -103,7 +107,7 @@ func (r *Result) open(frame *nats.Msg) error {
 	}
 	r.blocks = frame.Data
 	columns, err := r.section()
-	if err != nil || r.Fields != nil || len(columns) == 0 {
+	if err != nil || r.Fields != nil && !r.Endless || len(columns) == 0 {
 		return err
 	}
 	r.Fields = []vector.Field{}

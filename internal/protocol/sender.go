@@ -32,6 +32,8 @@ type sender struct {
 
 	heartbeat *time.Timer
 	finished  bool
+	// keep, if set, takes the frames in place of a receiver.
+	keep func(*nats.Msg) error
 }
 
 // newSender returns a stream whose context also ends when the receiver cancels or is gone.
@@ -64,6 +66,12 @@ func (s *sender) keepAlive(beat func() error) {
 // send publishes a frame, in parts if one message cannot hold it. It waits for
 // room in the window, except for the last message of the stream.
 func (s *sender) send(frame *nats.Msg) error {
+	if s.keep != nil {
+		return s.keep(frame)
+	}
+	if s.finished { // by a relayed frame
+		return nil
+	}
 	for size := s.maxBody(); len(frame.Data) > size; {
 		part := newFrame(rowsFrame, frame.Data[:size])
 		part.Header.Set(partHeader, "true")

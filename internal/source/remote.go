@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/plan"
 )
 
@@ -31,13 +31,7 @@ type remote struct {
 }
 
 func (r *Reader) remote(source *plan.Source) *remote {
-	api := jetstream.DefaultAPIPrefix
-	if options := r.js.Options(); options.Domain != "" {
-		api = "$JS." + options.Domain + ".API."
-	} else if options.APIPrefix != "" {
-		api = strings.TrimSuffix(options.APIPrefix, ".") + "."
-	}
-	return &remote{js: r.js, api: api, stream: StreamName(source)}
+	return &remote{js: r.js, api: election.APIPrefix(r.js), stream: StreamName(source)}
 }
 
 // getRequest asks for the first message at or after Seq that matches Filter.

@@ -24,6 +24,9 @@ func Parse(text string) (statements []Statement, err error) {
 			statement = ownStatement(tokens)
 		}
 		if statement == nil {
+			statement = standingJoin(text, tokens)
+		}
+		if statement == nil {
 			c := newConverter(text, tokens, "")
 			statement = c.statement(c.parse())
 		}
@@ -70,6 +73,10 @@ func ownStatement(tokens []token) Statement {
 		return &ShowGrants{}
 	case matches("show grants for ?"):
 		return &ShowGrants{names[0]}
+	case matches("show joins"):
+		return &ShowJoins{}
+	case matches("drop join ?"), matches("drop join if exists ?"):
+		return &DropJoin{Join: resultName(tokens[len(tokens)-1]), IfExists: len(tokens) > 3}
 	case tokens[0].is("grant"), tokens[0].is("revoke"):
 		return grant(tokens)
 	case matches("show queries"):
@@ -77,7 +84,7 @@ func ownStatement(tokens []token) Statement {
 	case tokens[0].is("cancel"):
 		return cancelQuery(tokens)
 	case tokens[0].is("show"):
-		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES, SHOW QUERIES, SHOW INDEXES, SHOW GRANTS and SHOW STATISTICS FOR table are supported")
+		tokens[0].Fail(fault.Unsupported, "only SHOW TABLES, SHOW QUERIES, SHOW INDEXES, SHOW JOINS, SHOW GRANTS and SHOW STATISTICS FOR table are supported")
 	case tokens[0].is("analyze"), tokens[0].is("describe"):
 		tokens[0].Fail(fault.Syntax, "%s takes the name of one table", strings.ToUpper(tokens[0].text))
 	}

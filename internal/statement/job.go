@@ -27,6 +27,7 @@ type Traffic struct{ Bytes, Messages int64 }
 // Ends are where rows enter and leave a job; see exec.Env.
 type Ends struct {
 	Inbound func(context.Context) (*vector.Batch, error)
+	Given   []*vector.Batch
 	Emit    func(*vector.Batch) error
 	// Untimed lifts the query timeout, as Inbound does.
 	Untimed bool

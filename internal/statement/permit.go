@@ -59,6 +59,8 @@ func (a *attempt) permit(ctx context.Context, statement sql.Statement) error {
 		return nil
 	case *sql.Grant, *sql.ShowGrants, *sql.DropIndex, *sql.RefreshIndex, *sql.ShowQueries, *sql.CancelQuery: // these check for themselves
 		return nil
+	case *sql.CreateJoin, *sql.DropJoin, *sql.ShowJoins, *sql.Follow: // and so do these
+		return nil
 	case *sql.Explain:
 		return a.permit(ctx, s.Statement)
 	case *sql.Insert:

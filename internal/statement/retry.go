@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -23,7 +22,7 @@ const (
 func (r *Runner) repeat(ctx context.Context, request *protocol.Query, out *result, try func(*attempt) error) (protocol.Stats, error) {
 	var failures history
 	for {
-		a := &attempt{Runner: r, request: request, result: out, pinned: map[string]*catalog.Table{}}
+		a := r.newAttempt(request, out)
 		activity.From(ctx).Enter(activity.Planning)
 		err := try(a)
 		rest, again := failures.add(err, a.interrupted)

@@ -20,6 +20,8 @@ import (
 type Runner struct {
 	// Callers are those to whom privileges can be granted. Set it before the first statement.
 	Callers []access.Caller
+	// Standing runs standing joins. Set it before the first statement about them.
+	Standing Standing
 
 	catalog *catalog.Catalog
 	blocks  *store.Store
@@ -64,7 +66,7 @@ func (r *Runner) Query(ctx context.Context, query *protocol.Query, sink protocol
 
 func hasResult(statement sql.Statement) bool {
 	switch statement.(type) {
-	case *sql.Query, *sql.Explain, *sql.ShowQueries, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
+	case *sql.Query, *sql.Follow, *sql.ShowJoins, *sql.Explain, *sql.ShowQueries, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
 		return true
 	default:
 		return false
@@ -87,6 +89,10 @@ type attempt struct {
 	gathering gathering
 }
 
+func (r *Runner) newAttempt(request *protocol.Query, out *result) *attempt {
+	return &attempt{Runner: r, request: request, result: out, pinned: map[string]*catalog.Table{}}
+}
+
 func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
 	a.stats.Command = command(statement)
 	err := a.permit(ctx, statement)
@@ -98,6 +104,8 @@ func (a *attempt) run(ctx context.Context, statement sql.Statement) error {
 		err = a.grant(ctx, s)
 	case *sql.ShowGrants:
 		err = a.showGrants(ctx, s.User)
+	case *sql.CreateJoin, *sql.DropJoin, *sql.ShowJoins, *sql.Follow:
+		err = a.standing(ctx, s)
 	case *sql.Explain:
 		err = a.explain(ctx, s)
 	case *sql.ShowQueries:
@@ -153,11 +161,17 @@ func command(statement sql.Statement) string {
 		return "CREATE INDEX"
 	case *sql.DropIndex:
 		return "DROP INDEX"
+	case *sql.CreateJoin:
+		return "CREATE JOIN"
+	case *sql.DropJoin:
+		return "DROP JOIN"
+	case *sql.Follow:
+		return "FOLLOW"
 	case *sql.RefreshIndex:
 		return "REFRESH INDEX"
 	case *sql.CancelQuery:
 		return "CANCEL QUERY"
-	case *sql.ShowQueries, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
+	case *sql.ShowQueries, *sql.ShowJoins, *sql.ShowTables, *sql.ShowStatistics, *sql.Describe, *sql.ShowIndexes, *sql.ShowGrants:
 		return "SHOW"
 	default:
 		return "ALTER TABLE"
