@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/axiomhq/hyperloglog"
 	"golang.org/x/sync/errgroup"
@@ -15,6 +16,9 @@ import (
 // maxSample is the most rows that one goroutine's sample holds. With at least
 // half as many, a percentile's rank is typically off by half a percent.
 const maxSample = 16384
+
+// SampleBytes is about the most that a Meter keeps for one field and one goroutine.
+const SampleBytes = maxSample * int64(unsafe.Sizeof(sampled{}))
 
 // sparseRows is how long distinct counts keep their sparse form, which is small and nearly exact, but slow to fill.
 const sparseRows = 2048

@@ -152,9 +152,6 @@ func (a *Account) Close() {
 // Spilled returns the bytes written to disk.
 func (a *Account) Spilled() int64 { return a.spill.size.Load() }
 
-// Free returns the bytes that no query holds.
-func (a *Account) Free() int64 { return a.budget.limit - a.budget.used.Load() }
-
 // Spare returns the bytes that a query can take without making any wait.
 func (a *Account) Spare() int64 { return a.budget.line() - a.budget.used.Load() }
 

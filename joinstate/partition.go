@@ -63,7 +63,7 @@ func (c *Cache) Partition(keys []int, hold *Hold, parallel Parallel) (_ *Partiti
 	}
 	// A part's few rows in each chunk cost a cache miss apiece, unless they are first brought together.
 	bytes, _ := c.Bytes()
-	together := p.Count >= manyPartitions && bytes < c.memory.Free()/4 && hold.Add(bytes) == nil
+	together := p.Count >= manyPartitions && bytes < c.memory.Spare()/3 && hold.Add(bytes) == nil
 	p.splits = make([]Splitter, len(p.chunks))
 	return p, parallel(len(p.chunks), c.Rows(), func(_, task int) error {
 		var hashes [vector.BatchRows]uint64

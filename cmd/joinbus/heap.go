@@ -12,8 +12,8 @@ import (
 // and the catalog share the heap with queries, so what is live may exceed the nodes'
 // memory. The limit then rises with it: a fixed one would have the collector run without pause.
 func heapLimit(memory, live int64) int64 {
-	const runtimeBytes = 64 << 20
-	return max(memory, live)/4*5 + runtimeBytes
+	const fixedBytes, runtimeBytes = 64 << 20, 16 << 20 // all that no account covers, and the part of it that is not heap
+	return max(memory/4*5+fixedBytes, live/4*5+runtimeBytes)
 }
 
 // limitHeap keeps the runtime's memory limit at heapLimit until the context ends, unless the operator has set one.

@@ -31,5 +31,5 @@ func (p piles) add(lane int, batch *vector.Batch) error {
 	}
 	pile.rows.Append(batch)
 	pile.bytes += pile.rows.TailBytes(batch.Len) + sortBytes*int64(batch.Len)
-	return pile.hold.Set(pile.bytes)
+	return pile.hold.Set(pile.bytes + unusedBytes(pile.rows.Columns))
 }

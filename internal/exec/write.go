@@ -24,9 +24,10 @@ type writing struct {
 	clustered bool
 	narrow    bool // it is then cut into more blocks than it needs
 
-	owned   []int
-	shards  []shardRows
-	written atomic.Int64
+	owned          []int
+	shards         []shardRows
+	written, taken atomic.Int64 // rows that have come, and those of them that wait no more
+	bytes          atomic.Int64 // of the rows written
 	// spare holds batches whose memory can be used again.
 	spare chan *vector.Batch
 }
@@ -37,6 +38,10 @@ type shardRows struct {
 	rows   *vector.Batch
 	parked [][]byte // earlier rows of a clustered write, encoded to take less room
 	hold   joinstate.Hold
+	unused int64 // the part of hold that is room for rows to come
+	// The rows from borrowed on have strings of the input, whose size was borrowedAt when the first of them came.
+	borrowed   int
+	borrowedAt int64
 }
 
 func (x *execution) write(node *plan.Node, in stream) (stream, error) {
@@ -101,6 +106,11 @@ func (x *execution) dealt() func() router {
 
 func (w *writing) add(d *dispatcher, batch *vector.Batch) error {
 	before := int(w.written.Add(int64(batch.Len))) - batch.Len
+	if before < block.ZoneRows && before+batch.Len >= block.ZoneRows { // a write of some size keeps samples until it ends
+		if err := w.x.Memory.Reserve(min(catalog.SampleBytes*int64(len(w.types)*w.x.Workers), 2*w.x.Memory.Portion())); err != nil {
+			return err
+		}
+	}
 	if len(w.table.Key) > 0 {
 		d.toShards(batch, w.table.Key)
 	} else { // one shard at a time gets a block's worth, so a small table has few blocks
@@ -125,7 +135,7 @@ func (w *writing) addToShard(shard int, batch *vector.Batch, rows []int32) error
 	s.Lock()
 	s.rows.AppendRows(batch, rows)
 	w.makeRoom(s.rows, len(rows))
-	err := s.hold.Add(s.rows.TailBytes(len(rows)))
+	err := w.account(s, len(rows))
 	full, short := s.rows.Len >= w.x.BlockRows+w.slack(), w.cannotWait(s)
 	s.Unlock()
 	if err != nil || !full && !short {
@@ -134,19 +144,41 @@ func (w *writing) addToShard(shard int, batch *vector.Batch, rows []int32) error
 	return w.flush(shard, short)
 }
 
+// account charges for a shard's last rows, and keeps the shard from holding on to input that is long past.
+func (w *writing) account(s *shardRows, added int) error {
+	bytes := s.rows.TailBytes(added)
+	if now := w.bytes.Add(bytes); s.borrowed == s.rows.Len-added {
+		s.borrowedAt = now
+	} else if now-s.borrowedAt > w.x.Memory.Portion() {
+		for _, column := range s.rows.Columns {
+			ownText(column, s.borrowed)
+		}
+		s.borrowed = s.rows.Len
+	}
+	before := s.unused
+	s.unused = unusedBytes(s.rows.Columns)
+	return s.hold.Add(bytes + s.unused - before)
+}
+
 // cannotWait reports whether memory calls for a shard's rows to be written before they fill a block.
 func (w *writing) cannotWait(s *shardRows) bool {
-	bytes, portion := s.hold.Bytes(), w.x.Memory.Portion()
+	bytes, portion := s.hold.Bytes()-s.unused, w.x.Memory.Portion()
 	if s.parked == nil && bytes > 2*portion { // encoding takes as much again
 		return true
 	}
-	return w.x.Memory.Scarce() && (s.rows.Len >= block.ZoneRows || s.parked != nil || bytes*int64(len(w.owned)) > 4*portion)
+	if !w.x.Memory.Scarce() {
+		return false
+	}
+	if s.rows.Len >= block.ZoneRows && s.parked == nil { // the fuller shards go first, for longer blocks
+		return int64(s.rows.Len*len(w.owned)) >= w.written.Load()-w.taken.Load()
+	}
+	return s.parked != nil || s.hold.Bytes()*int64(len(w.owned)) > 4*portion
 }
 
 // makeRoom gives a batch its full size once it is an eighth of the way there, which saves copying it again and again.
 func (w *writing) makeRoom(rows *vector.Batch, added int) {
 	const part = 8
-	if mark := w.x.BlockRows / part; rows.Len >= mark && rows.Len-added < mark && 2*part*rows.Bytes()*int64(len(w.owned)) < w.x.Memory.Free() {
+	if mark := w.x.BlockRows / part; rows.Len >= mark && rows.Len-added < mark && 2*part*rows.Bytes()*int64(len(w.owned)) < w.x.Memory.Spare() {
 		for _, column := range rows.Columns {
 			column.Reserve(w.x.BlockRows + w.slack() + vector.BatchRows - rows.Len)
 		}
@@ -220,10 +252,13 @@ func (w *writing) take(s *shardRows, all bool) (rows *vector.Batch, sorted []int
 	if rows, s.rows = s.rows, vector.NewBatch(w.types); !all {
 		s.rows = w.newBatch()
 	}
+	w.taken.Add(int64(rows.Len))
+	unused := s.unused
+	s.unused, s.borrowed = 0, 0
 	if w.clustered && !all {
 		defer w.recycle(rows)
 		s.parked = append(s.parked, block.Encode(rows))
-		return nil, nil, hold, s.hold.Add(int64(len(s.parked[len(s.parked)-1])) - rows.Bytes())
+		return nil, nil, hold, s.hold.Add(int64(len(s.parked[len(s.parked)-1])) - rows.Bytes() - unused)
 	}
 	hold, s.hold = s.hold, w.x.Memory.Hold()
 	for _, encoded := range s.parked {
@@ -242,5 +277,6 @@ func (w *writing) take(s *shardRows, all bool) (rows *vector.Batch, sorted []int
 	}
 	ready := (rows.Len - w.slack()) / w.x.BlockRows * w.x.BlockRows
 	s.rows.AppendRows(rows, sorted[ready:])
+	w.taken.Add(-int64(s.rows.Len))
 	return rows, sorted[:ready], hold, s.hold.Add(s.rows.Bytes())
 }
