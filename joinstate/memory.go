@@ -1,5 +1,5 @@
 // Package joinstate holds what a running join keeps: hash tables, key filters,
-// cached rows, and the account of their memory. It knows no network and no clock.
+// cached rows, and the account of their memory. It knows no network.
 package joinstate
 
 import (

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // queue makes queries wait for each other's memory.
@@ -27,6 +28,8 @@ const (
 	smallShare = 256
 	// crowd is how many queries may share a node whose memory is scarce before new ones wait.
 	crowd = 4
+	// patience is how long the senior may leave its memory as it is, as when its client stalls, before the next has a turn.
+	patience = time.Second
 )
 
 // AwaitRoom returns when a query should start: no other waits for memory, and either it is plentiful or few compete for it.
@@ -35,26 +38,55 @@ func (b *Budget) AwaitRoom(ctx context.Context) error {
 }
 
 // await returns once ready, which it calls with the lock, reports true.
-func (q *queue) await(ctx context.Context, ready func() bool) error {
-	q.watchers.Add(1)
-	defer q.watchers.Add(-1)
+func (b *Budget) await(ctx context.Context, ready func() bool) error {
+	b.watchers.Add(1)
+	defer b.watchers.Add(-1)
+	var ticks <-chan time.Time
+	var seen tenure
 	for {
-		q.mu.Lock()
+		b.mu.Lock()
 		if ready() {
-			q.mu.Unlock()
+			b.mu.Unlock()
 			return nil
 		}
-		if q.changed == nil {
-			q.changed = make(chan struct{})
+		if b.changed == nil {
+			b.changed = make(chan struct{})
 		}
-		changed := q.changed
-		q.mu.Unlock()
+		changed := b.changed
+		b.mu.Unlock()
+		if ticks == nil {
+			ticks, seen = time.Tick(patience), b.tenure()
+		}
 		select {
 		case <-changed:
+		case <-ticks:
+			seen = b.retireIdle(seen)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// tenure is the senior and what it holds.
+type tenure struct {
+	senior *Account
+	held   int64
+}
+
+func (b *Budget) tenure() (now tenure) {
+	if now.senior = b.senior.Load(); now.senior != nil {
+		now.held = now.senior.held.Load()
+	}
+	return now
+}
+
+// retireIdle ends the turn of a senior whose memory is as it did before, unless no memory is left for the next.
+func (b *Budget) retireIdle(before tenure) tenure {
+	now := b.tenure()
+	if now == before && b.used.Load() < b.limit && b.senior.CompareAndSwap(now.senior, nil) {
+		b.wake()
+	}
+	return now
 }
 
 func (q *queue) wake() {

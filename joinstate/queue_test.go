@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/joinbus/joinbus/internal/fault"
 )
@@ -65,6 +66,22 @@ func TestQueriesWaitForEachOthersMemory(t *testing.T) {
 	})
 }
 
+func TestAStalledSeniorLosesItsTurn(t *testing.T) {
+	for held, wantTurn := range map[int64]bool{800: true, 1024: false} {
+		synctest.Test(t, func(t *testing.T) {
+			budget := NewBudget(1024)
+			if err := budget.OpenQuery(t.Context(), 1).Reserve(held); err != nil {
+				t.Fatal(err)
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			if err := budget.OpenQuery(ctx, 2).Reserve(100); (err == nil) != wantTurn {
+				t.Errorf("beside a senior that holds %d: %v", held, err)
+			}
+		})
+	}
+}
+
 func TestLongLivedMemoryIsNotWaitedFor(t *testing.T) {
 	budget := NewBudget(1024)
 	if err := budget.Open().Reserve(1000); err != nil {
@@ -79,14 +96,16 @@ func TestLongLivedMemoryIsNotWaitedFor(t *testing.T) {
 func TestNodesNeverDeadlock(t *testing.T) {
 	const limit, queries, steps = 1000, 30, 5
 	for seed := range uint64(50) {
-		synctest.Test(t, func(t *testing.T) { // which fails if every goroutine waits
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), patience/2) // time passes only if every goroutine waits
+			defer cancel()
 			nodes := []*Budget{NewBudget(limit), NewBudget(limit), NewBudget(limit)}
 			var all sync.WaitGroup
 			for _, began := range rand.New(rand.NewPCG(seed, 0)).Perm(queries) {
 				all.Go(func() {
 					var parts sync.WaitGroup
 					for i, node := range nodes {
-						account, random := node.OpenQuery(t.Context(), int64(began)), rand.New(rand.NewPCG(seed, uint64(began*len(nodes)+i)))
+						account, random := node.OpenQuery(ctx, int64(began)), rand.New(rand.NewPCG(seed, uint64(began*len(nodes)+i)))
 						defer account.Close()
 						parts.Go(func() {
 							for range steps {

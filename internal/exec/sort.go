@@ -32,7 +32,7 @@ func (x *execution) sortedRuns(in stream, keys []order.Key, hold *joinstate.Hold
 	err := in.run(consumer{push: func(lane int, batch *vector.Batch) error {
 		err := piles.add(lane, batch)
 		p := piles.states[lane]
-		if err != nil || !spilled.due(p.bytes) {
+		if !spilled.due(p.bytes) { // or else it does not matter whether the pile was paid for
 			return err
 		}
 		defer p.hold.Release()
