@@ -14,6 +14,15 @@ const (
 	forPrefix  = prefix + "for."
 )
 
+// Publish matches the subjects on which an ordinary user hands a node messages for streams and buckets.
+const Publish = prefix + "publish.>"
+
+// Published returns the subject that is meant by a message which came on From(user, Publish).
+func Published(subject string) string {
+	_, meant, _ := strings.Cut(strings.TrimPrefix(subject, fromPrefix), ".publish.")
+	return meant
+}
+
 // FromAnyone matches the requests of every user.
 const FromAnyone = fromPrefix + ">"
 

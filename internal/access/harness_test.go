@@ -26,7 +26,6 @@ const team = `authorization { users = [
 	{user: ann, password: ann-secret}
 	{user: bob, password: bob-secret}
 	{user: "eve@example.com", password: "eve@example.com-secret"}
-	{user: till, password: till-secret, permissions: {publish: ["sales.>"]}}
 ]}`
 
 func write(t *testing.T, name, text string) string {

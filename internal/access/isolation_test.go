@@ -82,40 +82,6 @@ func TestUsersOfEmbeddedServersAreKeptApart(t *testing.T) {
 	openTeam(t, joinbus.Config{Nodes: 3}).checkIsolation()
 }
 
-func TestAUserFeedsAStreamOnlyOnItsOwnSubjects(t *testing.T) {
-	o := openTeam(t, joinbus.Config{})
-	js, err := jetstream.New(o.conn("admin"))
-	must(t, err)
-	_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "shop", Subjects: []string{"sales.>", "refunds.>"}})
-	must(t, err)
-	for _, c := range []struct {
-		user, subject string
-		stored        bool
-	}{{"till", "sales.north", true}, {"till", "refunds.north", false}, {"bob", "sales.north", false}} {
-		answer, err := o.conn(c.user).Request(c.subject, []byte("{}"), patience)
-		if c.stored && (err != nil || !strings.Contains(string(answer.Data), `"seq":1`)) || !c.stored && !errors.Is(err, nats.ErrNoResponders) {
-			t.Errorf("%+v: %v, %v", c, answer, err)
-		}
-	}
-}
-
-func TestUsersSeeAndCancelOnlyTheirOwnQueries(t *testing.T) {
-	o := openTeam(t, joinbus.Config{Nodes: 2})
-	unread, err := o.client("ann").Query(t.Context(), "SELECT * FROM generate_series(1, 1000000000)")
-	must(t, err)
-	defer unread.Close()
-	listed, err := o.perform("ann", "SHOW QUERIES")
-	id, rest, _ := strings.Cut(listed, "|")
-	if err != nil || !strings.HasPrefix(rest, "ann|") {
-		t.Fatalf("got %q, %v", listed, err)
-	}
-	o.run(strings.ReplaceAll(`
-		bob: SHOW QUERIES =>
-		bob: CANCEL QUERY '#' => not_found...
-		admin: SHOW QUERIES => #|ann|...
-		ann: CANCEL QUERY '#'`, "#", id))
-}
-
 func TestOtherSubjectsAreForAdministrators(t *testing.T) {
 	bob := openTeam(t, joinbus.Config{}).conn("bob")
 	for _, subject := range subjects.Public() {
@@ -126,8 +92,6 @@ func TestOtherSubjectsAreForAdministrators(t *testing.T) {
 			t.Errorf("%s gave %s", subject, answer.Data)
 		}
 	}
-	_, err := bob.Request("$SRV.PING.joinbus", nil, patience)
-	must(t, err)
 }
 
 // Under an operator, users log in with creds files and an account's name is its public key.

@@ -2,6 +2,7 @@ package access_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -9,10 +10,12 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +24,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/internal/proctest"
 )
 
 // refused expects a start to fail with the text, and with no password in the message.
@@ -30,7 +34,7 @@ func refused(t *testing.T, config joinbus.Config, text string) {
 	if err == nil {
 		must(t, cluster.Close())
 	}
-	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "secret") {
+	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(strings.ReplaceAll(err.Error(), "--cluster-secret", ""), "-secret") {
 		t.Errorf("got %v, want %q", err, text)
 	}
 }
@@ -165,6 +169,48 @@ func TestTLS(t *testing.T) {
 	refused(t, joinbus.Config{AuthFile: write(t, "auth.conf", "cluster {tls {"+files+"}}")}, "needs ca_file")
 }
 
+func TestRoutesBetweenProcessesNeedTheSecretAndUseTLS(t *testing.T) {
+	t.Parallel()
+	ca := issue(t, nil, "authority")
+	node := issue(t, ca, "node")
+	peers := []string{proctest.FreeAddress(t), proctest.FreeAddress(t)}
+	config := joinbus.Config{
+		DataDir: t.TempDir(), Name: "a", ClusterListen: peers[0], Peers: peers,
+		AuthFile: write(t, "auth.conf", fmt.Sprintf("%s\ncluster {tls {cert_file: %q, key_file: %q, ca_file: %q}}", team, node.file, node.keyFile, ca.file)),
+	}
+	for _, c := range []struct{ listen, auth string }{{peers[0], config.AuthFile}, {strings.Replace(peers[0], "127.0.0.1", "0.0.0.0", 1), ""}} {
+		unsafe := config
+		unsafe.ClusterListen, unsafe.AuthFile = c.listen, c.auth
+		refused(t, unsafe, "--cluster-")
+	}
+
+	config.ClusterSecret = rand.Text()
+	ctx, stop := context.WithCancel(t.Context())
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
+	defer stop()
+	waiting.Go(func() {
+		if _, err := joinbus.Start(ctx, config); !errors.Is(err, context.Canceled) {
+			t.Errorf("with no peer, the start gave %v", err)
+		}
+	})
+	proctest.Eventually(t, func() error {
+		route, err := net.Dial("tcp", peers[0])
+		if err != nil {
+			return err
+		}
+		defer route.Close()
+		// A server that accepts a route with TLS says nothing before the handshake.
+		authorities := x509.NewCertPool()
+		authorities.AddCert(ca.Leaf)
+		stranger := tls.Client(route, &tls.Config{ServerName: "127.0.0.1", RootCAs: authorities})
+		if _, err := stranger.Read(make([]byte, 1)); err == nil || !strings.Contains(err.Error(), "certificate required") {
+			return fmt.Errorf("a route with no certificate got %w", err)
+		}
+		return nil
+	})
+}
+
 func TestUnsafeSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	users := func(list string) string {
@@ -180,11 +226,7 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 		users("{user: ann, pass: $my-secret}"):                   "does not parse on line 3",
 		users(`"ann:ann-secret"`):                                "user entry",
 		strings.ReplaceAll(team, "admin", "max"):                 "no user could grant anything",
-		users(`{user: a, pass: b, permissions: {publish: ">"}}`): "subjects of NATS or joinbus",
-		users(`{user: a, pass: b, permissions: {publish: "$JS.API.>"}}`):     "subjects of NATS or joinbus",
-		users(`{user: a, pass: b, permissions: {publish: "joinbus.query"}}`): "subjects of NATS or joinbus",
-		users(`{user: a, pass: b, permissions: {publish: ["a.*", "a.b"]}}`):  "overlaps",
-		users(`{user: a, pass: b, permissions: {publish: {deny: "a"}}}`):     "the only permission",
+		users(`{user: a, pass: b, permissions: {publish: "a"}}`): "line 3 has a setting",
 	} {
 		refused(t, joinbus.Config{AuthFile: write(t, "auth.conf", text)}, want)
 	}

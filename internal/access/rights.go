@@ -73,17 +73,15 @@ type Rights struct {
 	Grants []Grant // the caller's own
 }
 
-// Allow reports whether the caller holds the privilege on the object.
+// Allow reports whether the caller holds the privilege on the object, or on the whole cluster.
 func (r Rights) Allow(privilege Privilege, object Object) bool {
-	if r.Caller == Administrator || r.Caller != "" && r.Caller == object.Owner {
-		return true
-	}
-	for _, grant := range r.Grants {
-		if grant.Privilege.includes(privilege) && (grant.Object.Kind == Cluster || grant.Object.Is(object)) {
-			return true
-		}
-	}
-	return false
+	return r.Caller == Administrator || r.Hold(privilege, object) || r.Hold(privilege, WholeCluster)
+}
+
+// Hold reports whether the caller owns that very object, or has been granted the privilege on it.
+func (r Rights) Hold(privilege Privilege, object Object) bool {
+	return r.Caller != "" && r.Caller == object.Owner ||
+		slices.ContainsFunc(r.Grants, func(g Grant) bool { return g.Privilege.includes(privilege) && g.Object.Is(object) })
 }
 
 // Check returns fault.Denied unless the caller holds the privilege on the object.

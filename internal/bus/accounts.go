@@ -3,10 +3,10 @@ package bus
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -50,8 +50,8 @@ func accountsConfig(users []user) string {
 		fmt.Fprintf(&control, "{service: %q, response_type: stream}\n", subject)
 		discovery += fmt.Sprintf("{service: {account: %s, subject: %q}}\n", ControlAccount, subject)
 	}
-	requests := func(caller, account string) (imports string) {
-		for _, subject := range subjects.Public() {
+	requests := func(caller, account string, more ...string) (imports string) {
+		for _, subject := range append(subjects.Public(), more...) {
 			fmt.Fprintf(&control, streamed, subjects.From(caller, subject), ReplyWindow, account)
 			imports += fmt.Sprintf("{service: {account: %s, subject: %q}, to: %q}\n", ControlAccount, subjects.From(caller, subject), subject)
 		}
@@ -63,11 +63,7 @@ func accountsConfig(users []user) string {
 			continue
 		}
 		account := userAccount(u.name)
-		imports := requests(u.name, account)
-		for _, subject := range u.publishes {
-			fmt.Fprintf(&shared, streamed, subject, time.Minute, account)
-			imports += fmt.Sprintf("{service: {account: %s, subject: %q}}\n", ClientAccount, subject)
-		}
+		imports := requests(u.name, account, subjects.Publish)
 		copies := subjects.For(u.name, ">")
 		fmt.Fprintf(&shared, "{stream: %q, accounts: [%q]}\n", copies, account)
 		fmt.Fprintf(&private, "%q {imports: [%s {stream: {account: %s, subject: %q}, to: \"joinbus.>\"}]}\n", account, imports, ClientAccount, copies)
@@ -116,6 +112,12 @@ func (e *Embedded) secure(options *server.Options) error {
 		}
 	}
 	auth.applyTLS(options)
+	exposed := func(host string, encryption *tls.Config) bool {
+		return host != "" && !net.ParseIP(host).IsLoopback() && encryption == nil
+	}
+	if exposed(options.Host, options.TLSConfig) || exposed(options.Cluster.Host, options.Cluster.TLSConfig) {
+		e.config.Logger.Warn("passwords and rows cross the network unencrypted; set tls, and in a cluster cluster.tls, in the file of --auth")
+	}
 	return nil
 }
 

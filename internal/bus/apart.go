@@ -14,9 +14,6 @@ const whoAmI = "$SYS.REQ.USER.INFO"
 
 // CheckApart makes sure that the users' accounts are not the nodes' own, whose members no grant can bind.
 func (e *External) CheckApart(accounts []string) error {
-	if len(accounts) == 0 {
-		return nil
-	}
 	conn, err := e.Connect(0, ControlAccount)
 	if err != nil {
 		return err

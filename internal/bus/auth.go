@@ -25,7 +25,6 @@ type Auth struct {
 type user struct {
 	name, password string
 	nkey, admin    bool
-	publishes      []string // subjects of the clients' account, for an ordinary user
 }
 
 // AuthConfig is where users come from.
@@ -70,8 +69,6 @@ func (a *Auth) check(u user, earlier []user) error {
 		return errors.New("is defined twice")
 	case u.password == "" && !u.nkey && !a.file.TLSMap:
 		return errors.New("has no password, so anyone could use the name; give it one, or use verify_and_map")
-	case u.admin && u.publishes != nil:
-		return errors.New("is an administrator, whom permissions cannot limit")
 	}
 	return nil
 }
@@ -100,12 +97,12 @@ func (a *Auth) read(path string) error {
 		return errors.New("verifying clients or routes needs ca_file; without it, any public certificate would pass")
 	}
 	for _, u := range file.Users {
-		err = errors.Join(err, a.add(user{name: u.Username, password: u.Password}, u.Permissions))
+		a.users = append(a.users, user{name: u.Username, password: u.Password})
 	}
 	for _, u := range file.Nkeys {
-		err = errors.Join(err, a.add(user{name: u.Nkey, nkey: true}, u.Permissions))
+		a.users = append(a.users, user{name: u.Nkey, nkey: true})
 	}
-	return err
+	return nil
 }
 
 var (
@@ -118,7 +115,7 @@ var (
 var knownSettings = map[string][]string{
 	"":                     {"authorization", "tls", "cluster"},
 	"authorization.":       {"users", "timeout"},
-	"authorization.users.": {"user", "username", "password", "pass", "nkey", "permissions"},
+	"authorization.users.": {"user", "username", "password", "pass", "nkey"},
 	"tls.":                 slices.Concat(tlsSettings, []string{"verify_and_map", "handshake_first"}),
 	"cluster.":             {"tls"},
 	"cluster.tls.":         tlsSettings,
@@ -157,36 +154,12 @@ func checkSettings(block string, value any) (err error) {
 	return err
 }
 
-func (a *Auth) add(u user, permissions *server.Permissions) error {
-	if p := permissions; p != nil {
-		if p.Subscribe != nil || p.Response != nil || p.Publish == nil || len(p.Publish.Deny) > 0 {
-			return fmt.Errorf("user %q: the only permission is a list of subjects under publish; inboxes and requests need none", u.name)
-		}
-		u.publishes = p.Publish.Allow
-	}
-	for i, subject := range u.publishes {
-		first, _, _ := strings.Cut(subject, ".")
-		if first == "joinbus" || strings.ContainsAny(first[:1], "*>_$") && first != "$KV" {
-			return fmt.Errorf("user %q cannot be let publish to %s, which covers subjects of NATS or joinbus", u.name, subject)
-		}
-		// Each import would deliver its own copy.
-		if slices.ContainsFunc(u.publishes[:i], func(other string) bool { return server.SubjectsCollide(subject, other) }) {
-			return fmt.Errorf("user %q: %s overlaps another of the subjects under publish", u.name, subject)
-		}
-	}
-	a.users = append(a.users, u)
-	return nil
-}
-
 func (a *Auth) verifiesClients() bool {
 	return a.file.TLSConfig != nil && a.file.TLSConfig.ClientAuth != 0
 }
 
 // Required reports whether clients must prove who they are.
 func (a *Auth) Required() bool { return len(a.users) > 0 || a.verifiesClients() }
-
-// Encrypted reports whether clients connect by TLS.
-func (a *Auth) Encrypted() bool { return a.file.TLSConfig != nil }
 
 // Callers lists the identities that requests can have.
 func (a *Auth) Callers() []access.Caller {

@@ -48,7 +48,6 @@ func DialExternal(ctx context.Context, url, domain string, options []nats.Option
 	} else if err != nil {
 		return nil, fault.New(fault.Unavailable, "JetStream at %s does not answer: %v", e.address, err)
 	}
-	logger.Warn("clients share the engine's NATS account: unless the server's permissions forbid it, they can reach the catalog and the exchange")
 	logger.Warn("the NATS server decides when the catalog is synced: without sync_interval: always, a power cut can lose acknowledged loads")
 	if conn.ConnectedClusterName() != "" {
 		logger.Warn("exchange streams are not pinned to the nodes' servers, so rows may cross a route twice")

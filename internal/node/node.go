@@ -23,6 +23,7 @@ import (
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
+	"github.com/joinbus/joinbus/internal/relay"
 	"github.com/joinbus/joinbus/internal/replica"
 	"github.com/joinbus/joinbus/internal/results"
 	"github.com/joinbus/joinbus/internal/source"
@@ -58,6 +59,7 @@ type node struct {
 	runner        *statement.Runner
 	server        *protocol.Server
 	stopIndexing  func()
+	relay         *relay.Relay
 	results       *results.Store
 	standing      *standing.Service
 }
@@ -226,6 +228,9 @@ func (n *node) close() (err error) {
 	}
 	if n.server != nil {
 		n.server.Close()
+	}
+	if n.relay != nil {
+		n.relay.Close()
 	}
 	if n.actors != nil {
 		n.actors.Close()

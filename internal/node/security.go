@@ -27,14 +27,15 @@ func (c *Cluster) admit() (bus.Auth, *net.TCPAddr, error) {
 	}
 	c.callers = auth.Callers()
 	address, err := bus.ResolveListen(config.Listen, auth.Required())
-	if address != nil && !address.IP.IsLoopback() && !auth.Encrypted() {
-		config.Logger.Warn("clients' passwords and rows cross the network unencrypted; add a tls block to the file of --auth")
-	}
 	return auth, address, err
 }
 
 // trustAccounts takes the accounts of the operator's NATS as users, if they can be told from the nodes' own.
 func (c *Cluster) trustAccounts(external *bus.External) error {
+	if len(c.config.Accounts) == 0 {
+		c.config.Logger.Warn("every client is an administrator, and in the nodes' NATS account can reach the catalog and the exchange; see --accounts")
+		return nil
+	}
 	for _, account := range c.config.Accounts {
 		c.callers = append(c.callers, access.Caller(account))
 	}

@@ -7,12 +7,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/joinbus/joinbus/internal/protocol"
+	"github.com/joinbus/joinbus/internal/relay"
 	"github.com/joinbus/joinbus/internal/results"
 	"github.com/joinbus/joinbus/internal/standing"
 )
 
-func (n *node) openResults(ctx context.Context, control jetstream.JetStream) error {
-	config := results.Config{Control: control, Clients: n.streams, Check: n.catalog.Check}
+func (n *node) openResults(ctx context.Context, control jetstream.JetStream) (err error) {
+	n.relay, err = relay.Start(relay.Config{Callers: n.cluster.callers, Catalog: n.catalog, Control: n.control, Shared: n.streams, Logger: n.logger})
+	if err != nil {
+		return err
+	}
+	config := results.Config{Control: control, Clients: n.streams, Catalog: n.catalog, Copy: n.relay.Copy}
 	return n.cluster.awaitRecord(ctx, false, func(ctx context.Context) (err error) {
 		n.results, err = results.Open(ctx, config)
 		return err

@@ -52,21 +52,23 @@ func (s *Store) Deliver(ctx context.Context, delivery protocol.Delivery, run fun
 // claim takes a free name, or one whose earlier result the caller may replace. That keeps its grants.
 func (s *Store) claim(ctx context.Context, delivery protocol.Delivery) (*Record, error) {
 	record, err := s.Find(ctx, delivery.Name)
-	if err == nil {
-		err = s.Check(ctx, access.Create, access.WholeCluster)
-	}
-	keep := cmp.Or(delivery.Keep, defaultKeep)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case record == nil:
+	}
+	snapshot, err := s.Catalog.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rights, keep := snapshot.Rights(access.From(ctx)), cmp.Or(delivery.Keep, defaultKeep)
+	// A privilege on the cluster would let one who took a name for free hand the rows to its owner.
+	if record == nil || record.Join != nil || record.Name != delivery.Name || !rights.Hold(access.Write, record.Object()) {
+		if err := rights.Check(access.Create, access.WholeCluster); err != nil {
+			return nil, err
+		} else if record != nil {
+			return nil, ErrTaken(delivery.Name)
+		}
 		record = &Record{Name: delivery.Name, ID: nuid.Next(), Encoding: delivery.Encoding, Keep: keep, Writing: true}
 		return record, s.Create(ctx, record)
-	case record.Join != nil || record.Name != delivery.Name:
-		return nil, ErrTaken(delivery.Name)
-	}
-	if err := s.Check(ctx, access.Admin, record.Object()); err != nil {
-		return nil, err
 	}
 	if record.Writing {
 		return nil, fault.New(fault.Conflict, "a result is still being delivered under the name %q", record.Name)
@@ -194,7 +196,7 @@ func (s *Store) readable(ctx context.Context, name string) (*Record, error) {
 	}
 	object := access.Object{Kind: access.Result, Name: name}
 	if record != nil {
-		object = record.Object()
+		object.ID, object.Owner = record.ID, record.Owner
 	}
 	if err := s.Check(ctx, access.Read, object); err != nil || record != nil {
 		return record, err

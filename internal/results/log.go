@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
+	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/tail"
 	"github.com/joinbus/joinbus/subjects"
@@ -110,6 +111,7 @@ func (s *Store) deleteStream(ctx context.Context, name string) error {
 
 // Discard removes what was kept under a record that has been deleted.
 func (s *Store) Discard(ctx context.Context, record Record) error {
+	_ = s.Catalog.Forget(ctx, record.Object()) // grants that stay name an ID that nothing will have again
 	name := subjects.ResultStream(record.Name)
 	stream, err := tail.Look(ctx, s.Clients, name)
 	switch {
@@ -182,8 +184,11 @@ func (l *Log) Append(ctx context.Context, msg *nats.Msg) error {
 		}
 		if stored {
 			l.Last++
-			if l.store.Copy != nil && msg.Subject != subjects.Staged(l.record.Name) {
-				l.store.Copy(l.record, msg)
+			switch msg.Subject {
+			case subjects.Results(l.record.Name):
+				l.store.Copy(access.Read, l.record.Object(), msg)
+			case subjects.DeadLetters(l.record.Name): // they quote the sources
+				l.store.Copy(access.Admin, l.record.Object(), msg)
 			}
 			return nil
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
@@ -64,10 +65,14 @@ func (r Record) Object() access.Object {
 type Config struct {
 	Control jetstream.JetStream // has the bucket
 	Clients jetstream.JetStream // has the streams
-	// Check tests a privilege of the context's caller.
-	Check func(context.Context, access.Privilege, access.Object) error
-	// Copy, if set, is given each frame once it is stored.
-	Copy func(Record, *nats.Msg)
+	Catalog *catalog.Catalog    // has the grants
+	// Copy is given each frame once it is stored, with the privilege on the result that it takes to see it.
+	Copy func(access.Privilege, access.Object, *nats.Msg)
+}
+
+// Check tests a privilege of the context's caller.
+func (c *Config) Check(ctx context.Context, privilege access.Privilege, object access.Object) error {
+	return c.Catalog.Check(ctx, privilege, object)
 }
 
 // Store is one node's view of the names. It is safe for concurrent use.

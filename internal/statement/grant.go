@@ -8,6 +8,7 @@ import (
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/sql"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -88,7 +89,17 @@ func (a *attempt) choose(ctx context.Context, privilege access.Privilege, kind a
 }
 
 // busObjects lists the streams, the buckets or the results.
-func (a *attempt) busObjects(context.Context, access.Kind) ([]access.Object, error) { return nil, nil }
+func (a *attempt) busObjects(ctx context.Context, kind access.Kind) ([]access.Object, error) {
+	if kind == access.Result {
+		return a.Standing.Objects(ctx)
+	}
+	names, err := source.Names(ctx, a.Sources.JetStream(), kind == access.Bucket)
+	objects := make([]access.Object, len(names))
+	for i, name := range names {
+		objects[i] = access.Object{Kind: kind, Name: name}
+	}
+	return objects, err
+}
 
 // grantee finds a user whom grants bind. A grant to any other name would suggest a protection that does not hold.
 func (a *attempt) grantee(name sql.Name, former bool) (access.Caller, error) {

@@ -21,17 +21,17 @@ const maxAbsentColumns = 256
 // resolveSource gives a source the name that NATS has for it, if the caller may read it. It is
 // the only way from a name in SQL to a stream or a bucket, and reads none of the messages.
 func (a *attempt) resolveSource(ctx context.Context, name sql.Name, s *plan.Source) error {
-	names, err := source.Names(ctx, a.Sources.JetStream(), s.Bucket)
-	if err != nil {
-		return source.Named(s, err)
-	}
 	kind := access.Stream
 	if s.Bucket {
 		kind = access.Bucket
 	}
-	position, err := a.resolve(ctx, access.Read, string(kind), name, names, func(i int) access.Object { return access.Object{Kind: kind, Name: names[i]} })
+	objects, err := a.busObjects(ctx, kind)
+	if err != nil {
+		return source.Named(s, err)
+	}
+	found, err := a.choose(ctx, access.Read, kind, name, objects)
 	if err == nil {
-		s.Name = names[position]
+		s.Name = found.Name
 	}
 	return err
 }
