@@ -190,11 +190,11 @@ func (c *Catalog) Revision(ctx context.Context, revision uint64) (*Table, error)
 	if err != nil {
 		return nil, err
 	}
-	t := &record.Table
-	t.contents = record.Contents
-	t.attach(c)
-	c.tables.Add(revision, t)
-	return t, nil
+	t, err := record.table(c)
+	if err == nil {
+		c.tables.Add(revision, t)
+	}
+	return t, err
 }
 
 func (c *Catalog) page(ctx context.Context, name string) (*manifest, error) {

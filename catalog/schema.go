@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/vector"
 )
@@ -112,8 +113,14 @@ func (s *Schema) Check() error {
 	if len(s.Fields) == 0 || len(s.Fields) > MaxFields {
 		return fault.New(fault.Invalid, "a table has from 1 to %d columns, not %d", MaxFields, len(s.Fields))
 	}
+	if err := block.CheckTypes(s.Types()); err != nil {
+		return err
+	}
 	taken := map[string]bool{}
 	for _, field := range s.Fields {
+		if !shaped(field.DefaultValue(), field.Type) {
+			return fault.New(fault.Invalid, "the default of column %q is not a %s", field.Name, field.Type)
+		}
 		for _, name := range field.Names() {
 			if err := CheckName("column", name); err != nil {
 				return err
@@ -126,6 +133,9 @@ func (s *Schema) Check() error {
 	}
 	if len(setOf(s.Key)) < len(s.Key) || len(setOf(s.SortBy)) < len(s.SortBy) {
 		return fault.New(fault.Invalid, "a key or a sort order names a column twice")
+	}
+	if slices.ContainsFunc(slices.Concat(s.Key, s.SortBy), func(at int) bool { return at < 0 || at >= len(s.Fields) }) {
+		return fault.New(fault.Invalid, "a key or a sort order names a column that the table lacks")
 	}
 	return nil
 }

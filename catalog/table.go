@@ -40,12 +40,6 @@ type contents struct {
 	Stale bool
 }
 
-// tableRecord is a Table as it is stored.
-type tableRecord struct {
-	Table    Table
-	Contents contents
-}
-
 // External says where the files of an external table are.
 type External struct {
 	Path string // under the external root

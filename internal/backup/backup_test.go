@@ -12,6 +12,7 @@ import (
 	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/fuzztest"
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
@@ -93,7 +94,7 @@ func TestImpossibleManifestsAreRefused(t *testing.T) {
 		"out of place":         func(t *Table) { t.Rows-- },
 		"used twice":           func(t *Table) { t.Name = "by_id" },
 		"name of a table":      func(t *Table) { t.Name = "" },
-		"contradicts":          func(t *Table) { t.Key = []int{1} },
+		"table lacks":          func(t *Table) { t.Key = []int{1} },
 		"this release knows":   func(t *Table) { t.Columns[0].Field.Type.Kind = vector.List },
 		"does not fit":         func(t *Table) { t.Indexes = []Index{{Name: "x", Keys: []catalog.Path{{Field: 1, Opened: -1}}}} },
 	} {
@@ -110,9 +111,10 @@ func FuzzBackup(f *testing.F) {
 	f.Add(sealed(encoded(sample()), oneRow, oneRow, oneRow), []byte{})
 	f.Fuzz(func(t *testing.T, manifest, rows []byte) {
 		for _, file := range [][]byte{manifest, sealed(manifest, rows, rows, rows)} {
-			if _, err := countRows(file); err != nil && !refused(err) {
-				t.Errorf("got %v", err)
-			}
+			fuzztest.Decode(t, len(file), func() error {
+				_, err := countRows(file)
+				return err
+			})
 		}
 	})
 }

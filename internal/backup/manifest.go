@@ -148,8 +148,7 @@ func (t *Table) schema() (schema catalog.Schema, err error) {
 	if err != nil {
 		return schema, err
 	}
-	outside := func(field int) bool { return field < 0 || field >= len(fields) }
-	if defaults.Len != 1 || t.Rows < 0 || t.External != "" && t.Rows+int64(len(t.Indexes)) != 0 || slices.ContainsFunc(slices.Concat(t.Key, t.SortBy), outside) {
+	if defaults.Len != 1 || t.Rows < 0 || t.External != "" && t.Rows+int64(len(t.Indexes)) != 0 {
 		return schema, errors.New("its definition contradicts itself")
 	}
 	schema.Key, schema.SortBy = t.Key, t.SortBy

@@ -26,6 +26,15 @@ func yieldPieces(batch *vector.Batch, yield func(*vector.Batch) bool) bool {
 // CheckFields refuses types that the engine itself would never make. Types from outside pass it before Open sees them.
 func CheckFields(fields []vector.Field) error { return checkFields(fields, 0) }
 
+// CheckTypes is CheckFields for columns with no names.
+func CheckTypes(types []vector.Type) error {
+	fields := make([]vector.Field, len(types))
+	for i, t := range types {
+		fields[i].Type = t
+	}
+	return CheckFields(fields)
+}
+
 func checkFields(fields []vector.Field, depth int) error {
 	if depth > vector.MaxNesting {
 		return fault.New(fault.TooLarge, "a column's type nests deeper than the limit of %d", vector.MaxNesting)

@@ -49,7 +49,7 @@ type example struct {
 	note, failure  string
 }
 
-func columnsOf(t *testing.T, list string) []Column {
+func columnsOf(t testing.TB, list string) []Column {
 	t.Helper()
 	if list == "" {
 		return nil

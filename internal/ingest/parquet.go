@@ -49,6 +49,9 @@ func fromLibrary(run func() error) (err error) {
 }
 
 func (p *ParquetFile) open(content *io.SectionReader) (err error) {
+	if err := checkFooter(content); err != nil {
+		return err
+	}
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true // a page at a time, however large the row group
 	properties.MaxCompressedPageSize = min(content.Size(), properties.MaxUncompressedPageSize)

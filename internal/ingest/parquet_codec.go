@@ -2,12 +2,18 @@ package ingest
 
 import (
 	"encoding/binary"
+	"errors"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/klauspost/compress/zstd"
 )
 
-// The Parquet library lacks two things that files from the Hadoop family need.
+// The Parquet library lacks two things that files from the Hadoop family need, and trusts the sizes in compressed pages.
 func init() {
+	if own, err := compress.GetCodec(compress.Codecs.Zstd); err == nil {
+		compress.RegisterCodec(compress.Codecs.Zstd, zstdCodec{own})
+	}
 	if snappy, err := compress.GetCodec(compress.Codecs.Snappy); err == nil {
 		compress.RegisterCodec(compress.Codecs.Snappy, snappyCodec{snappy})
 	}
@@ -16,14 +22,34 @@ func init() {
 	}
 }
 
-// snappyCodec accepts no bytes at all for a page whose values are all NULL.
+var errPageSize = errors.New("a page claims to unpack to more than its header says")
+
+// snappyCodec accepts no bytes at all for a page whose values are all NULL, and allocates nothing for a larger size than the page's.
 type snappyCodec struct{ compress.Codec }
 
 func (c snappyCodec) DecodeWithError(dst, src []byte) ([]byte, error) {
 	if len(src) == 0 {
 		return dst[:0], nil
 	}
+	if size, _ := binary.Uvarint(src); size > uint64(len(dst)) {
+		return nil, errPageSize
+	}
 	return compress.Decode(c.Codec, dst, src)
+}
+
+// zstdCodec unpacks no more than the page's size.
+type zstdCodec struct{ compress.Codec }
+
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+})
+
+func (zstdCodec) DecodeWithError(dst, src []byte) ([]byte, error) {
+	decoder, err := zstdDecoder()
+	if err != nil {
+		return nil, err
+	}
+	return decoder.DecodeAll(src, dst[:0])
 }
 
 // hadoopLZ4 reads blocks that each follow their two sizes, or the one bare block that some writers gave the same name.

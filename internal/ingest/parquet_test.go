@@ -11,7 +11,7 @@ import (
 )
 
 // parquetOf converts a small text file.
-func parquetOf(t *testing.T, columns, text string) string {
+func parquetOf(t testing.TB, columns, text string) string {
 	t.Helper()
 	in, err := Open(t.Context(), []Source{{Reader: strings.NewReader(text)}}, Options{Columns: columnsOf(t, columns)})
 	if err != nil {

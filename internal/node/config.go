@@ -10,6 +10,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/nats-io/nats.go"
 
+	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/block"
 	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/fault"
@@ -50,7 +51,7 @@ type Config struct {
 
 const (
 	maxNodes         = ring.MaxNodes
-	maxShards        = 1024
+	maxShards        = catalog.MaxShards
 	defaultShards    = 64
 	defaultReplicas  = 2
 	defaultBlockRows = 1 << 16

@@ -123,7 +123,7 @@ func (f *file) parse(data []byte) error {
 	}
 	length, rest := binary.LittleEndian.Uint32(data[lengthAt:]), data[layoutAt:]
 	if int64(length) > int64(len(rest)) || crc32.ChecksumIEEE(rest[:length]) != binary.LittleEndian.Uint32(data[checksumAt:]) ||
-		envelope.Unmarshal(rest[:length], &f.layout) != nil || len(f.Fields) != len(f.Types) {
+		envelope.Unmarshal(rest[:length], &f.layout) != nil || len(f.Fields) != len(f.Types) || block.CheckTypes(f.Types) != nil {
 		return damaged
 	}
 	var err error

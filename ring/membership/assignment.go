@@ -30,11 +30,11 @@ func Load(ctx context.Context, bucket jetstream.KeyValue) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return decode(entry)
+	return decode(entry.Value())
 }
 
-func decode(entry jetstream.KeyValueEntry) (record Record, err error) {
-	if err := envelope.Unmarshal(entry.Value(), &record); err != nil {
+func decode(data []byte) (record Record, err error) {
+	if err := envelope.Unmarshal(data, &record); err != nil {
 		return record, err
 	}
 	if record.Version != recordVersion {
@@ -79,7 +79,7 @@ func change(ctx context.Context, bucket jetstream.KeyValue, edit func(ring.Assig
 	if err != nil {
 		return next, err
 	}
-	record, err := decode(entry)
+	record, err := decode(entry.Value())
 	if err != nil {
 		return next, err
 	}
