@@ -18,7 +18,8 @@ type RestoreOptions struct {
 }
 
 // Restore makes the tables of a backup, on a cluster of any number of nodes and
-// shards. They appear all at once; a restore that fails changes nothing.
+// shards. They appear all at once; a restore that fails changes nothing, unless
+// its error says that only a standing join could not start.
 func (c *Client) Restore(ctx context.Context, backup io.Reader, options RestoreOptions) (Stats, error) {
 	return c.requests.Restore(ctx, backup, options.Replace)
 }

@@ -50,7 +50,7 @@ func newRestore() *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Make the tables of a backup",
 		Long: `Make the tables of the backup in FILE, or on stdin if that is -. They appear all
-at once; a restore that fails changes nothing. Other tables stay as they are.`,
+at once or not at all, and its standing joins then start. Other tables stay as they are.`,
 		Example: "  joinbus restore monday.backup\n  zstd -dc monday.backup.zst | joinbus restore - --replace",
 		Args:    expectArgs(1, 1),
 		RunE: conn.using(func(cmd *cobra.Command, client *joinbus.Client, args []string) error {

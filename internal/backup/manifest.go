@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/access"
@@ -16,6 +17,17 @@ import (
 // Manifest is all that a backup holds but rows.
 type Manifest struct {
 	Tables []Table
+	Joins  []Join
+}
+
+// Join is the definition of a standing join, and how its result is kept.
+type Join struct {
+	Name       string
+	Owner      access.Caller
+	Definition []byte // with a version of its own
+	Encoding   string
+	Keep       time.Duration
+	MaxBytes   int64
 }
 
 // Table is the definition of a table.

@@ -64,8 +64,12 @@ func (s *Service) Create(ctx context.Context, create *sql.CreateJoin, params []p
 	if err != nil {
 		return err
 	}
-	switch taken, err := s.Results.Find(ctx, create.Join.Text); {
-	case err != nil, taken != nil && taken.Join != nil && create.IfNotExists:
+	return s.create(ctx, create.Join.Text, create.IfNotExists, options)
+}
+
+func (s *Service) create(ctx context.Context, name string, ifNotExists bool, options *settings) (err error) {
+	switch taken, err := s.Results.Find(ctx, name); {
+	case err != nil, taken != nil && taken.Join != nil && ifNotExists:
 		return err
 	case taken != nil:
 		return results.ErrTaken(taken.Name)
@@ -73,7 +77,7 @@ func (s *Service) Create(ctx context.Context, create *sql.CreateJoin, params []p
 	if _, err := s.define(ctx, options); err != nil {
 		return err
 	}
-	record := results.Record{Name: create.Join.Text, ID: nuid.Next(), Encoding: options.encoding, Keep: options.keep, MaxBytes: options.maxBytes}
+	record := results.Record{Name: name, ID: nuid.Next(), Encoding: options.encoding, Keep: options.keep, MaxBytes: options.maxBytes}
 	if record.Join, err = envelope.Marshal(options.definition); err != nil {
 		return err
 	}

@@ -29,6 +29,9 @@ func (a *attempt) backup(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if manifest.Joins, err = a.Standing.Definitions(ctx); err != nil {
+		return err
+	}
 	export := &plan.Export{}
 	for i, t := range tables {
 		if rows := manifest.Tables[i].Rows; rows > 0 {

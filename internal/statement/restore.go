@@ -2,8 +2,10 @@ package statement
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/joinbus/joinbus/catalog"
@@ -41,6 +43,9 @@ func (r *Runner) Restore(ctx context.Context, replace bool, next func(context.Co
 	if err != nil {
 		return s.stats, err
 	}
+	if err := s.checkJoinNames(ctx); err != nil {
+		return s.stats, err
+	}
 	s.write = snapshot.BeginWrite()
 	if err := s.restore(ctx); err != nil {
 		s.abandon(ctx, s.write)
@@ -51,7 +56,35 @@ func (r *Runner) Restore(ctx context.Context, replace bool, next func(context.Co
 			_ = r.refreshNamed(ctx, change.Name) // or else the background refresh builds it, and logs why it cannot
 		}
 	}
-	return s.stats, nil
+	return s.stats, s.startJoins(ctx)
+}
+
+func (s *restoration) checkJoinNames(ctx context.Context) error {
+	taken, err := s.Standing.Objects(ctx)
+	for _, join := range s.file.Joins {
+		if !s.replace && slices.ContainsFunc(taken, func(other access.Object) bool { return strings.EqualFold(other.Name, join.Name) }) {
+			return errTaken(join.Name)
+		}
+	}
+	return err
+}
+
+func errTaken(name string) error {
+	return fault.New(fault.Exists, "%q already exists, so nothing was restored; use --replace", name)
+}
+
+// startJoins comes after the commit, since the joins read the tables.
+func (s *restoration) startJoins(ctx context.Context) error {
+	var failures []error
+	for _, join := range s.file.Joins {
+		if err := s.Standing.Restore(ctx, join); err != nil {
+			failures = append(failures, fmt.Errorf("standing join %q was not: %w", join.Name, err))
+		}
+	}
+	if failures != nil {
+		return fmt.Errorf("the tables were restored, but %w", errors.Join(failures...))
+	}
+	return nil
 }
 
 func (s *restoration) restore(ctx context.Context) error {
@@ -99,7 +132,7 @@ func (s *restoration) clearance(ctx context.Context, snapshot *catalog.Snapshot)
 		case err != nil:
 			return nil, err
 		case !s.replace:
-			return nil, fault.New(fault.Exists, "%q already exists, so nothing was restored; use --replace", existing.Name)
+			return nil, errTaken(existing.Name)
 		default:
 			drops = append(drops, &catalog.Change{Write: s.write, Action: catalog.Drop, Base: existing})
 		}

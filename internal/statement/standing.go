@@ -5,6 +5,7 @@ import (
 
 	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/activity"
+	"github.com/joinbus/joinbus/internal/backup"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/bind"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -19,6 +20,10 @@ type Standing interface {
 	Show(context.Context) ([]vector.Field, [][]vector.Value, error)
 	// Follow never fails with a conflict, after which the statement would start over and miss rows.
 	Follow(context.Context, *sql.Follow, []protocol.Param, protocol.Sink) error
+	// Definitions describes every standing join for a backup.
+	Definitions(context.Context) ([]backup.Join, error)
+	// Restore makes one anew as its owner, unless a join has its name.
+	Restore(context.Context, backup.Join) error
 	// Objects lists the named results.
 	Objects(context.Context) ([]access.Object, error)
 }
