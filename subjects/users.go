@@ -50,5 +50,8 @@ func For(user, subject string) string {
 	return forPrefix + Token(user) + "." + strings.TrimPrefix(subject, prefix)
 }
 
+// Inbox reports whether a subject is one for replies, such as _INBOX.x, _INBOX_ann.x or one that is Imported.
+func Inbox(subject string) bool { return strings.HasPrefix(subject, "_") }
+
 // Imported reports whether a request with this reply subject came from another account.
 func Imported(reply string) bool { return strings.HasPrefix(reply, "_R_.") }

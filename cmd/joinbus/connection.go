@@ -41,7 +41,7 @@ func (c *connection) addFlags(cmd *cobra.Command) {
 }
 
 func (c *connection) addCredentialFlags(cmd *cobra.Command) {
-	natsFlag(cmd, &c.user, "user", "", "NATS_USER", "the user's `NAME`")
+	natsFlag(cmd, &c.user, "user", "", "NATS_USER", "the user's `NAME` or, with no password, a token")
 	natsFlag(cmd, &c.password, "password", "", "NATS_PASSWORD", "the user's `PASSWORD`")
 	natsFlag(cmd, &c.token, "token", "", "NATS_TOKEN", "an authentication `TOKEN`")
 	natsFlag(cmd, &c.creds, "creds", "", "NATS_CREDS", "a credentials `FILE`")
@@ -59,9 +59,13 @@ func (c *connection) resolve(saved bool) (url string, options []nats.Option, err
 	if (c.tlsCert == "") != (c.tlsKey == "") {
 		return "", nil, errors.New("--tlscert and --tlskey go together")
 	}
+	user, token := c.user, c.token
+	if c.password == "" && token == "" {
+		user, token = "", user
+	}
 	flags := []natscontext.Option{
 		natscontext.WithServerURL(c.server), natscontext.WithInboxPrefix(c.inboxPrefix),
-		natscontext.WithUser(c.user), natscontext.WithPassword(c.password), natscontext.WithToken(c.token),
+		natscontext.WithUser(user), natscontext.WithPassword(c.password), natscontext.WithToken(token),
 		natscontext.WithCreds(c.creds), natscontext.WithNKey(c.nkey), natscontext.WithUserJWT(c.jwt), natscontext.WithUserSeed(c.seed),
 		natscontext.WithCertificate(c.tlsCert), natscontext.WithKey(c.tlsKey), natscontext.WithCA(c.tlsCA),
 	}

@@ -174,6 +174,22 @@ func TestUsersOfTheOperatorsServerAreKeptApart(t *testing.T) {
 	open(t, onOperators(operatorsNATS(t), "ann", "bob")).checkIsolation()
 }
 
+func TestAMemberOfTheNodesAccountIsAnsweredOnlyOnInboxes(t *testing.T) {
+	t.Parallel()
+	o := open(t, onOperators(operatorsNATS(t)))
+	payments := o.subscribe("admin", "payments.new")
+	for _, subject := range []string{subjects.Status, "$SRV.PING"} {
+		must(t, o.conn("admin").PublishRequest(subject, payments.Subject, nil))
+		for range 10 {
+			_, err := o.conn("admin").Request(subject, nil, patience)
+			must(t, err)
+		}
+	}
+	if heard := o.heard("admin", payments); len(heard) > 0 {
+		t.Errorf("a node published on %v", heard)
+	}
+}
+
 func TestTheOperatorsMistakesFailClosed(t *testing.T) {
 	t.Parallel()
 	open(t, onOperators(operatorsNATS(t))).run(`

@@ -19,7 +19,7 @@ const serviceVersion = "1.0.0"
 func (s *Server) discover(msg *nats.Msg) {
 	name, started := s.board.Node()
 	tokens := strings.Split(msg.Subject, ".") // $SRV.VERB.SERVICE.ID
-	if !subjects.SafeReply(msg.Reply) || len(tokens) == 4 && tokens[3] != name {
+	if !s.mayAnswer(msg.Reply) || len(tokens) == 4 && tokens[3] != name {
 		return
 	}
 	identity := micro.ServiceIdentity{Name: subjects.Service, ID: name, Version: serviceVersion, Metadata: map[string]string{}}

@@ -75,6 +75,8 @@ type link struct {
 	timing timing
 	peer   string     // what messages call the other side
 	lost   fault.Code // the error when the other side is gone
+	// inboxesOnly is set on a node whose server may forbid clients subjects that it allows the node.
+	inboxesOnly bool
 }
 
 // maxBody is the largest body that one message carries.

@@ -50,3 +50,8 @@ func (g Gate) guard(subject string, answer func([]byte, *reply) error) func([]by
 		return answer(body, r)
 	}
 }
+
+// mayAnswer reports whether to publish to a reply subject that the other side chose.
+func (l link) mayAnswer(reply string) bool {
+	return subjects.SafeReply(reply) && (!l.inboxesOnly || subjects.Inbox(reply))
+}

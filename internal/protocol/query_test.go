@@ -192,7 +192,7 @@ func TestClientReadsWholeResultsConcurrently(t *testing.T) {
 	}
 	must(t, group.Wait())
 	eventually(t, "subscriptions to end", func() bool {
-		return r.conn.NumSubscriptions() == 1 && r.server.conn.NumSubscriptions() == len(subjects.Public())
+		return r.conn.NumSubscriptions() == 1 && r.server.conn.NumSubscriptions() == len(r.server.subscriptions)
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/joinbus/joinbus/internal/fault"
-	"github.com/joinbus/joinbus/subjects"
 )
 
 // receiver is the reading end of a stream. It acknowledges a frame when it is
@@ -86,7 +85,7 @@ func (r *receiver) remind() {
 
 // answer ignores a failure to publish: the stream then falls silent, which both ends notice.
 func (r *receiver) answer(reply, body string) {
-	if subjects.SafeReply(reply) {
+	if r.mayAnswer(reply) {
 		_ = r.conn.Publish(reply, []byte(body))
 	}
 }

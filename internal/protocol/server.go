@@ -42,7 +42,7 @@ func Serve(conn *nats.Conn, handler Handler, gate Gate, board *activity.Board, l
 
 func serve(conn *nats.Conn, handler Handler, gate Gate, board *activity.Board, logger *slog.Logger, timing timing) (*Server, error) {
 	s := &Server{
-		link:    link{conn: conn, timing: timing, peer: "the client", lost: fault.Cancelled},
+		link:    link{conn: conn, timing: timing, peer: "the client", lost: fault.Cancelled, inboxesOnly: conn.AuthRequired()},
 		handler: handler, gate: gate, board: board, logger: logger, slots: make(chan struct{}, maxRequests),
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
@@ -90,7 +90,7 @@ func (s *Server) Close() {
 
 func (s *Server) accept(subject string, msg *nats.Msg, answer func([]byte, *reply) error) {
 	// A frame arrives here only if a client named a request subject as its reply subject.
-	if !subjects.SafeReply(msg.Reply) || kindOf(msg) != "" {
+	if !s.mayAnswer(msg.Reply) || kindOf(msg) != "" {
 		return
 	}
 	caller, err := s.gate.identify(msg)

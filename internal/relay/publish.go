@@ -51,7 +51,7 @@ func (r *Relay) take(arrivals *nats.Subscription) (batch []*nats.Msg) {
 		if err != nil { // if messages were dropped, the connection's handler has logged it
 			break
 		}
-		if msg.Reply == "" || subjects.SafeReply(msg.Reply) {
+		if msg.Reply == "" || subjects.Imported(msg.Reply) {
 			batch = append(batch, msg)
 		}
 		pending, _, _ := arrivals.Pending()
@@ -86,7 +86,7 @@ func (r *Relay) forward(batch []*nats.Msg) {
 func (r *Relay) publish(ctx context.Context, rights access.Rights, msg *nats.Msg, streams map[string]string) error {
 	subject := subjects.Published(msg.Subject)
 	stream, known := streams[subject]
-	if !known && subjects.SafeReply(strings.TrimPrefix(subject, "$KV.")) && !strings.HasPrefix(subject, "_") {
+	if !known && subjects.SafeReply(strings.TrimPrefix(subject, "$KV.")) && !subjects.Inbox(subject) {
 		var err error
 		if stream, err = r.Shared.StreamNameBySubject(ctx, subject); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return fault.New(fault.Unavailable, "JetStream does not answer: %v", err)
