@@ -22,11 +22,15 @@ import (
 // nodeModules names the variable that says where npm put @nats-io/transport-node.
 const nodeModules = "JOINBUS_TEST_NODE_MODULES"
 
+func pages(t *testing.T) []string {
+	docs, err := filepath.Glob(filepath.Join(repository(t), "docs", "*.md"))
+	must(t, err)
+	return append(docs, filepath.Join(repository(t), "README.md"))
+}
+
 func TestDocs(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob(filepath.Join(repository(t), "docs", "*.md"))
-	must(t, err)
-	for _, page := range append(pages, filepath.Join(repository(t), "README.md")) {
+	for _, page := range pages(t) {
 		name := strings.TrimSuffix(filepath.Base(page), ".md")
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
