@@ -3,8 +3,6 @@ package node
 import (
 	"cmp"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/source"
 )
@@ -14,16 +12,17 @@ const cacheShare, pieceShare = 8, 32
 
 // openSources connects to the account in which the users keep their streams and buckets.
 func (n *node) openSources() error {
-	conn, err := n.cluster.connect(n.index, bus.ClientAccount)
+	tap := &source.Tap{}
+	conn, err := n.cluster.connect(n.index, bus.ClientAccount, tap.Option)
 	if err != nil {
 		return err
 	}
-	if n.streams, err = jetstream.New(conn); err != nil {
+	if n.streams, err = n.cluster.jetStream(conn); err != nil {
 		conn.Close()
 		return err
 	}
 	config := &n.cluster.config
-	n.sources = source.NewReader(n.streams, source.Config{
+	n.sources = source.NewReader(n.streams, tap, source.Config{
 		Window: uint64(config.BlockRows), CacheBytes: cmp.Or(config.StreamCache, config.Memory/cacheShare),
 		PieceBytes: min(config.Memory/pieceShare, 32<<20),
 	})

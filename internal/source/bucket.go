@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -112,6 +113,8 @@ func (u *update) startOver() {
 func (u *update) catchUp(ctx context.Context, last uint64) error {
 	b := u.bucket
 	f, err := u.fetch(ctx, b.through+1, math.MaxUint64, last, func(m *Message) error {
+		// These are kept, and must not hold on to the memory that they share with their neighbours.
+		m.Subject, m.Data = strings.Clone(m.Subject), slices.Clone(m.Data)
 		if previous, found := b.latest[m.Subject]; found {
 			u.lose(previous)
 		}

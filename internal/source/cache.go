@@ -92,12 +92,6 @@ func (c *cache) remove(key cacheKey) {
 	c.entries.Remove(key)
 }
 
-func (c *cache) bytes() int64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.used
-}
-
 // lastSeen returns a stream's lineage with its latest state, or nil.
 func (c *cache) lastSeen(stream string) (*lineage, plan.StreamState) {
 	c.mu.Lock()

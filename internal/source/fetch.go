@@ -34,6 +34,7 @@ const (
 // from a message that the leader gave, and only the leader can say that none is left.
 type fetcher struct {
 	*remote
+	tap     *Tap
 	state   *plan.StreamState
 	filters []string
 	cover   string // one filter for them all
@@ -49,7 +50,6 @@ type fetcher struct {
 	started, fetched uint64
 	caughtUp         bool
 	consumer         string // empty while there is none
-	delivered        uint64 // by the consumer
 	batchLimit       int
 	noConsumer       bool
 	inbox            *inbox
@@ -110,25 +110,24 @@ func (f *fetcher) pass(messages []Message) error {
 }
 
 // bulk reads until the range or the messages seem to end.
-func (f *fetcher) bulk(ctx context.Context) error {
-	if f.state.Consumable && !f.noConsumer && f.consumer == "" && f.to-f.cursor >= pipelined {
-		if err := f.openConsumer(ctx); err != nil {
-			return err
-		}
+func (f *fetcher) bulk(ctx context.Context) (err error) {
+	short := f.to-f.cursor < pipelined
+	if f.inbox == nil {
+		f.inbox, err = newInbox(f.js.Conn())
+	}
+	if err == nil && f.state.Consumable && !f.noConsumer && f.consumer == "" && !short {
+		err = f.openConsumer(ctx)
 	}
 	read := f.pipeline
 	if f.consumer != "" {
 		read = f.pull
-	} else if f.state.Direct && f.to-f.cursor >= pipelined {
+	} else if f.state.Direct && !short {
 		read = f.direct
 	}
-	for more := true; more && !f.done(); {
-		var err error
-		if more, err = read(ctx); err != nil {
-			return err
-		}
+	for more := true; err == nil && more && !f.done(); {
+		more, err = read(ctx)
 	}
-	return nil
+	return err
 }
 
 // batch guesses how many messages of the range are left.
@@ -166,7 +165,8 @@ func (f *fetcher) openConsumer(ctx context.Context) error {
 	case err != nil:
 		return brokenOff{err}
 	default:
-		f.consumer, f.delivered, f.batchLimit = config.Name, 0, consumer.CachedInfo().Config.MaxRequestBatch
+		f.consumer, f.batchLimit = config.Name, consumer.CachedInfo().Config.MaxRequestBatch
+		f.tap.inboxes.Store(f.consumer, f.inbox)
 	}
 	return nil
 }
@@ -176,6 +176,7 @@ func (f *fetcher) close(ctx context.Context) {
 		f.inbox.close()
 	}
 	if f.consumer != "" {
+		f.tap.inboxes.Delete(f.consumer)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 		defer cancel()
 		_ = f.js.DeleteConsumer(ctx, f.stream, f.consumer) // or else the server does, once it is idle
@@ -192,9 +193,6 @@ type pullRequest struct {
 // exchange sends a request for at most count messages, and returns the answers with how they ended.
 func exchange[Request any](ctx context.Context, f *fetcher, subject string, request Request, count int, read parser) (*delivery, error) {
 	body, err := json.Marshal(request)
-	if err == nil && f.inbox == nil {
-		f.inbox, err = newInbox(f.js.Conn())
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -207,7 +205,7 @@ func exchange[Request any](ctx context.Context, f *fetcher, subject string, requ
 
 func (f *fetcher) pull(ctx context.Context) (more bool, err error) {
 	request := pullRequest{Batch: f.batch(), MaxBytes: f.byteLimit(), NoWait: true}
-	d, err := exchange(ctx, f, f.api+"CONSUMER.MSG.NEXT."+f.stream+"."+f.consumer, request, request.Batch, consumed(&f.delivered))
+	d, err := exchange(ctx, f, f.api+"CONSUMER.MSG.NEXT."+f.stream+"."+f.consumer, request, request.Batch, f.inbox.consumed)
 	if err != nil {
 		return false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,15 +21,15 @@ const (
 	statusFull       = "409" // the request's bytes are used up
 )
 
-// inbox collects the answers to one request at a time. The client library's
-// iterators cost more for each message than decoding it does.
+// inbox collects the answers to one request at a time.
 type inbox struct {
 	conn         *nats.Conn
 	subscription *nats.Subscription
 
-	mu      sync.Mutex
-	current *delivery // nil between requests
-	spare   []Message
+	mu        sync.Mutex
+	current   *delivery // nil between requests
+	spare     []Message
+	delivered uint64 // by its consumer
 }
 
 // delivery is the answers to one request. Its messages last until the next.
@@ -54,12 +55,24 @@ func newInbox(conn *nats.Conn) (*inbox, error) {
 	return in, in.subscription.SetPendingLimits(-1, -1) // each request sets its own
 }
 
-func (in *inbox) close() { _ = in.subscription.Unsubscribe() }
+func (in *inbox) close() {
+	_ = in.subscription.Unsubscribe() // fails only once the connection has closed
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.current, in.spare = nil, nil
+}
 
 func (in *inbox) receive(msg *nats.Msg) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if d := in.current; d != nil && (d.read(d, msg) || len(d.messages) == d.count) {
+	if d := in.current; d != nil {
+		in.settle(d, d.read(d, msg))
+	}
+}
+
+// settle ends a delivery that has had its last answer.
+func (in *inbox) settle(d *delivery, last bool) {
+	if last || len(d.messages) == d.count {
 		in.current, in.spare = nil, d.messages[:0]
 		close(d.ended)
 	}
@@ -106,54 +119,72 @@ func (d *delivery) end(msg *nats.Msg) (last bool) {
 
 var errLost = errors.New("a message was lost on its way")
 
-// consumed parses the answers of a consumer that has delivered so many before.
-func consumed(delivered *uint64) parser {
-	return func(d *delivery, msg *nats.Msg) bool {
-		if msg.Reply == "" {
-			// This follows a batch that was already known to be whole.
-			if msg.Header.Get("Description") == "Batch Completed" {
-				return false
-			}
-			return d.end(msg)
-		}
+// consumed parses the answers of a consumer.
+func (in *inbox) consumed(d *delivery, msg *nats.Msg) (last bool) {
+	if msg.Reply != "" {
 		m, number := FromConsumer(msg)
-		if *delivered++; number != *delivered {
-			d.err = errLost
-			return true
-		}
-		d.messages = append(d.messages, m)
-		return false
+		return in.add(d, &m, number)
 	}
+	// This status follows a batch that was already known to be whole.
+	return msg.Header.Get("Description") != "Batch Completed" && d.end(msg)
+}
+
+// deliver takes a consumer's message from the tap.
+func (in *inbox) deliver(m *Message, number uint64) {
+	in.mu.Lock()
+	if d := in.current; d != nil {
+		in.settle(d, in.add(d, m, number))
+	}
+	in.mu.Unlock()
+}
+
+func (in *inbox) add(d *delivery, m *Message, number uint64) (last bool) {
+	if in.delivered++; number != in.delivered {
+		d.err = errLost
+		return true
+	}
+	d.messages = append(d.messages, *m)
+	return false
 }
 
 // FromConsumer returns a message that a consumer delivered, and its number among
 // the consumer's messages, which is 0 if it did not come from one. It allocates nothing.
-func FromConsumer(msg *nats.Msg) (m Message, number uint64) {
-	// The reply subject ends .STREAM-SEQUENCE.NUMBER.TIME.PENDING, except that its longer form may go on.
-	reply, dots, start := msg.Reply, 0, 0
-	for i := range len(reply) {
-		if reply[i] == '.' {
-			dots++
-		}
+func FromConsumer(msg *nats.Msg) (Message, uint64) {
+	_, rest := splitReply(msg.Reply)
+	m, number := stamped(rest)
+	m.Subject, m.Header, m.Data = msg.Subject, msg.Header, msg.Data
+	return m, number
+}
+
+// splitReply cuts $JS.ACK.[DOMAIN.ACCOUNT.]STREAM.CONSUMER.REST, or else gives nothing.
+func splitReply(reply string) (consumer, rest string) {
+	rest, found := strings.CutPrefix(reply, "$JS.ACK.")
+	if !found {
+		return "", ""
 	}
-	const shortDots, shortStart, longStart = 8, 5, 7
-	if start = shortStart; dots > shortDots {
-		start = longStart
+	const shortDots = 6
+	names := 2
+	if strings.Count(rest, ".") > shortDots {
+		names = 4
 	}
+	for range names {
+		consumer, rest, _ = strings.Cut(rest, ".")
+	}
+	return consumer, rest
+}
+
+// stamped reads the rest of a reply subject, which begins DELIVERIES.SEQUENCE.NUMBER.TIME.
+func stamped(rest string) (m Message, number uint64) {
+	var numbers [4]uint64
 	at := 0
-	for ; start > 0 && at < len(reply); at++ {
-		if reply[at] == '.' {
-			start--
-		}
-	}
-	var numbers [3]uint64
 	for i := range numbers {
-		for ; at < len(reply) && reply[at] != '.'; at++ {
-			numbers[i] = numbers[i]*10 + uint64(reply[at]-'0')
+		var value uint64
+		for ; at < len(rest) && rest[at] != '.'; at++ {
+			value = value*10 + uint64(rest[at]-'0')
 		}
-		at++
+		numbers[i], at = value, at+1
 	}
-	return Message{Subject: msg.Subject, Seq: numbers[0], Time: int64(numbers[2]), Header: msg.Header, Data: msg.Data}, numbers[1]
+	return Message{Seq: numbers[1], Time: int64(numbers[3])}, numbers[2]
 }
 
 // gotDirectly parses the answers to a direct get, whose headers the server adds after the message's own.

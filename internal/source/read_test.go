@@ -363,13 +363,13 @@ func TestJoinsOnSeveralNodes(t *testing.T) {
 
 func TestOnTheUsersServer(t *testing.T) {
 	t.Parallel()
-	own := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}))
+	own := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, JetStreamDomain: "hub", StoreDir: t.TempDir(), NoSigs: true}))
 	own.Start()
 	t.Cleanup(func() { own.Shutdown(); own.WaitForShutdown() })
 	if !own.ReadyForConnections(patience) {
 		t.Fatal("the server did not start")
 	}
-	b := start(t, node.Config{NATS: own.ClientURL(), Nodes: 2, BlockRows: 100})
+	b := start(t, node.Config{NATS: own.ClientURL(), JetStreamDomain: "hub", Nodes: 2, BlockRows: 100})
 	b.stream(jetstream.StreamConfig{Name: "s"})
 	b.fill(500, numbered("s"))
 	must(b.bucket(jetstream.KeyValueConfig{Bucket: "k"}).PutString(t.Context(), "s.b.1", `{"m":2}`))

@@ -30,21 +30,19 @@ type Config struct {
 // Reader reads streams and buckets for one node. It is safe for concurrent use.
 type Reader struct {
 	js      jetstream.JetStream
+	tap     *Tap
 	config  Config
 	cache   *cache
 	readers *semaphore.Weighted
 }
 
-// NewReader returns a reader of the account of js.
-func NewReader(js jetstream.JetStream, config Config) *Reader {
-	return &Reader{js: js, config: config, cache: newCache(config.CacheBytes), readers: semaphore.NewWeighted(maxReaders)}
+// NewReader returns a reader of the account of js, whose connection should have the tap.
+func NewReader(js jetstream.JetStream, tap *Tap, config Config) *Reader {
+	return &Reader{js: js, tap: tap, config: config, cache: newCache(config.CacheBytes), readers: semaphore.NewWeighted(maxReaders)}
 }
 
 // JetStream returns the account that is read.
 func (r *Reader) JetStream() jetstream.JetStream { return r.js }
-
-// Cached returns the bytes that the cache holds.
-func (r *Reader) Cached() int64 { return r.cache.bytes() }
 
 // reading is one node's work on one source, for one job.
 type reading struct {
@@ -119,7 +117,7 @@ func (g *reading) fetch(ctx context.Context, from, to, settled uint64, take func
 		return nil, context.Cause(ctx)
 	}
 	defer g.readers.Release(1)
-	f := &fetcher{remote: g.stream, state: &g.snapshot.StreamState, cursor: from, to: to, settled: settled}
+	f := &fetcher{remote: g.stream, tap: g.tap, state: &g.snapshot.StreamState, cursor: from, to: to, settled: settled}
 	f.filters, f.cover = filters(&g.snapshot.Selection, g.source.Bucket)
 	f.take = func(messages []Message) error {
 		g.fetched.Add(int64(len(messages)))

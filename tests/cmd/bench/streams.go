@@ -70,7 +70,12 @@ func fillBus(ctx context.Context, js jetstream.JetStream, orders int) error {
 	} else if err == nil {
 		return errors.New("the directory of -data holds the stream at another -scale")
 	}
-	if _, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "CUSTOMERS"}); err != nil {
+	// A bucket that is made as a stream can do without a sync for each key.
+	bucket := jetstream.StreamConfig{
+		Name: "KV_CUSTOMERS", Subjects: []string{"$KV.CUSTOMERS.>"}, MaxMsgsPerSubject: 1, AllowDirect: true, AllowRollup: true,
+		DenyDelete: true, Discard: jetstream.DiscardNew, PersistMode: jetstream.AsyncPersistMode,
+	}
+	if _, err := js.CreateStream(ctx, bucket); err != nil {
 		return err
 	}
 	p := publisher{js: js}
