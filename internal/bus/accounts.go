@@ -140,3 +140,15 @@ func (e *Embedded) Connect(node int, account Account, options ...nats.Option) (*
 	own := []nats.Option{nats.InProcessServer(e.servers[node]), nats.Nkey(public, pair.Sign)}
 	return nats.Connect("", append(own, options...)...)
 }
+
+// ConnectBulk implements Network. A server hands its buffers over one by one in
+// process, and a thousand at a time to a socket, so its own port is quicker unless that has TLS.
+func (e *Embedded) ConnectBulk(node int, options ...nats.Option) (*nats.Conn, error) {
+	overTCP := func(o *nats.Options) error {
+		if url := e.servers[node].ClientURL(); e.config.Listen != nil && strings.HasPrefix(url, "nats://") {
+			o.InProcessServer, o.Servers, o.IgnoreDiscoveredServers = nil, []string{url}, true
+		}
+		return nil
+	}
+	return e.Connect(node, ClientAccount, append([]nats.Option{overTCP}, options...)...)
+}

@@ -60,6 +60,11 @@ func (e *External) Connect(_ int, _ Account, options ...nats.Option) (*nats.Conn
 	return nats.Connect(e.url, slices.Concat(e.options, options)...)
 }
 
+// ConnectBulk implements Network.
+func (e *External) ConnectBulk(node int, options ...nats.Option) (*nats.Conn, error) {
+	return e.Connect(node, ClientAccount, options...)
+}
+
 // URLs implements Network.
 func (e *External) URLs() []string { return []string{e.address} }
 

@@ -31,6 +31,8 @@ const MaxReplicas = 3
 // Network is the NATS that the nodes of one process use. Nodes are numbered from 0.
 type Network interface {
 	Connect(node int, account Account, options ...nats.Option) (*nats.Conn, error)
+	// ConnectBulk connects to the clients' account, for reading many small messages.
+	ConnectBulk(node int, options ...nats.Option) (*nats.Conn, error)
 	// URLs lists where clients connect.
 	URLs() []string
 	Layout() Layout

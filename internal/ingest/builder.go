@@ -146,6 +146,11 @@ func (b *builder) add(text string) error {
 			b.addInt(days)
 			return nil
 		}
+	case vector.Timestamp, vector.TimestampTZ:
+		if micros, _, ok := plainMoment(text); ok {
+			b.addInt(micros)
+			return nil
+		}
 	}
 	return b.addSpelled(text)
 }

@@ -21,15 +21,34 @@ func plainDate(text string) (int64, bool) {
 	if len(text) != len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	pair := func(i int) int {
-		if !isDigit(text[i]) || !isDigit(text[i+1]) {
-			return -1 << 20
-		}
-		return int(text[i]-'0')*10 + int(text[i+1]-'0')
-	}
-	year := pair(0)*100 + pair(2)
-	days, ok := scalar.MakeDate(year, pair(5), pair(8))
+	year := twoDigits(text, 0)*100 + twoDigits(text, 2)
+	days, ok := scalar.MakeDate(year, twoDigits(text, 5), twoDigits(text, 8))
 	return days, ok && year > 0
+}
+
+// twoDigits is far below zero if they are not digits.
+func twoDigits(text string, at int) int {
+	if !isDigit(text[at]) || !isDigit(text[at+1]) {
+		return -1 << 20
+	}
+	return int(text[at]-'0')*10 + int(text[at+1]-'0')
+}
+
+// plainMoment reads YYYY-MM-DDTHH:MM:SS, with up to six more digits and perhaps Z, as microseconds.
+func plainMoment(text string) (micros int64, zone, ok bool) {
+	const whole = len(time.DateTime)
+	text, zone = strings.CutSuffix(text, "Z")
+	if len(text) < whole || len(text) > whole+len(".000000") || text[10] != 'T' && text[10] != ' ' || text[13] != ':' || text[16] != ':' {
+		return 0, false, false
+	}
+	days, ok := plainDate(text[:len(time.DateOnly)])
+	hour, minute, second := twoDigits(text, 11), twoDigits(text, 14), twoDigits(text, 17)
+	ok = ok && uint(hour) < 24 && uint(minute) < 60 && uint(second) < 60 && (len(text) == whole || len(text) > whole+1 && text[whole] == '.')
+	for i := whole + 1; i < len(text); i++ {
+		ok = ok && isDigit(text[i])
+		micros += int64(text[i]-'0') * powersOfTen[whole+6-i]
+	}
+	return days*scalar.Day + int64(hour*3600+minute*60+second)*scalar.Second + micros, zone, ok
 }
 
 // startsWithDate reports whether text begins YYYY-MM-DD.

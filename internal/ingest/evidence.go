@@ -154,6 +154,10 @@ func (e *evidence) observePlain(text string, allowed readings) readings {
 	if _, ok := plainDate(text); ok {
 		return asDate & allowed
 	}
+	if _, zone, ok := plainMoment(text); ok && allowed&asDate != 0 {
+		e.clock, e.zone = e.clock || !zone, e.zone || zone
+		return asDate & allowed
+	}
 	return 0
 }
 

@@ -171,12 +171,16 @@ func (c *Cluster) each(ctx context.Context, step func(*node, context.Context) er
 }
 
 // connect opens one of the engine's own connections.
-func (c *Cluster) connect(node int, account bus.Account, options ...nats.Option) (*nats.Conn, error) {
+func (c *Cluster) connect(node int, account bus.Account) (*nats.Conn, error) {
+	return c.network.Connect(node, account, c.connectOptions(node)...)
+}
+
+func (c *Cluster) connectOptions(node int) []nats.Option {
 	name := c.dir.nodeName(node)
-	return c.network.Connect(node, account, append(options, nats.Name("joinbus "+name), nats.MaxReconnects(-1),
+	return []nats.Option{nats.Name("joinbus " + name), nats.MaxReconnects(-1),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			c.config.Logger.Warn("NATS connection", "node", name, "error", err)
-		}))...)
+		})}
 }
 
 // jetStream opens the API in the domain that has the engine's streams.

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 
-	"github.com/joinbus/joinbus/internal/bus"
 	"github.com/joinbus/joinbus/internal/source"
 )
 
@@ -13,7 +12,7 @@ const cacheShare, pieceShare = 8, 32
 // openSources connects to the account in which the users keep their streams and buckets.
 func (n *node) openSources() error {
 	tap := &source.Tap{}
-	conn, err := n.cluster.connect(n.index, bus.ClientAccount, tap.Option)
+	conn, err := n.cluster.network.ConnectBulk(n.index, append(n.cluster.connectOptions(n.index), tap.Option)...)
 	if err != nil {
 		return err
 	}
