@@ -103,6 +103,7 @@ linters:
             - pkg: github.com/joinbus/joinbus/internal/replica
             - pkg: github.com/joinbus/joinbus/internal/statement
             - pkg: github.com/joinbus/joinbus/internal/store
+            - pkg: github.com/joinbus/joinbus/internal/source
         below-plan:
           files:
             - "!$test"

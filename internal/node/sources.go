@@ -23,7 +23,7 @@ func (n *node) openSources() error {
 	config := &n.cluster.config
 	n.sources = source.NewReader(n.streams, tap, source.Config{
 		Window: uint64(config.BlockRows), CacheBytes: cmp.Or(config.StreamCache, config.Memory/cacheShare),
-		PieceBytes: min(config.Memory/pieceShare, 32<<20),
+		PieceBytes: min(max(config.Memory/pieceShare, 1), 32<<20), BucketBytes: config.Memory / 2,
 	})
 	return nil
 }

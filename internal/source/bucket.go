@@ -13,7 +13,6 @@ import (
 
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
-	"github.com/joinbus/joinbus/joinstate"
 )
 
 const (
@@ -51,27 +50,40 @@ func (g *reading) pages(ctx context.Context) ([]*page, error) {
 	if b == nil {
 		b = &bucket{turn: semaphore.NewWeighted(1)}
 	}
+	pages, uncached, err := g.refresh(ctx, key, b)
+	if err != nil {
+		return nil, err
+	}
+	return pages, g.env.Memory.Reserve(uncached)
+}
+
+// refresh returns the pages, and their size if the cache does not keep them. It
+// never waits for memory, since the query that has it may be waiting for its turn.
+func (g *reading) refresh(ctx context.Context, key cacheKey, b *bucket) (pages []*page, uncached int64, err error) {
 	if err := b.turn.Acquire(ctx, 1); err != nil {
-		return nil, context.Cause(ctx)
+		return nil, 0, context.Cause(ctx)
 	}
 	defer b.turn.Release(1)
 	if b.latest != nil && b.through >= g.snapshot.Last && b.checked >= g.snapshot.Removed() {
-		return b.pages, nil
+		return b.pages, 0, nil
 	}
-	u := &update{reading: g, bucket: b, stale: map[*page]bool{}, hold: g.env.Memory.Hold()}
-	defer u.hold.Release()
+	u := &update{reading: g, bucket: b, stale: map[*page]bool{}}
 	if err := u.run(ctx); err != nil {
 		b.latest, b.pages = nil, nil
 		g.cache.remove(key)
-		return nil, err
+		return nil, 0, err
 	}
 	size := messageOverhead * int64(1+len(b.latest))
 	for _, p := range b.pages {
 		size += p.piece.Load().weight + p.piece.Load().size()
 	}
-	g.cache.put(key, cacheEntry{bucket: b, size: size}, math.MaxUint64)
-	return b.pages, nil
+	if g.cache.put(key, cacheEntry{bucket: b, size: size}, math.MaxUint64) {
+		size = 0
+	}
+	return b.pages, size, nil
 }
+
+var errLargeBucket = fault.New(fault.Memory, "its entries do not fit the memory of one node; raise --memory, or select fewer by _key")
 
 // update brings a bucket up to date.
 type update struct {
@@ -80,7 +92,6 @@ type update struct {
 	stale  map[*page]bool // those that have lost an entry
 	fresh  []Message      // some of which may have been superseded in turn
 	weight int64
-	hold   joinstate.Hold
 }
 
 func (u *update) run(ctx context.Context) error {
@@ -122,14 +133,14 @@ func (u *update) catchUp(ctx context.Context, last uint64) error {
 			return nil
 		}
 		u.fresh, u.weight = append(u.fresh, *m), u.weight+weigh(m)
-		if len(u.fresh) > 2*len(b.latest)+pageKeys {
+		if len(u.fresh) > 2*len(b.latest)+pageKeys || u.weight > 2*u.config.BucketBytes {
 			u.fresh, u.weight = u.survivors(nil, u.fresh), 0
 			for i := range u.fresh {
 				u.weight += weigh(&u.fresh[i])
 			}
-		}
-		if u.weight > u.hold.Bytes() {
-			return u.hold.Set(u.weight + u.weight/4)
+			if u.weight > u.config.BucketBytes {
+				return errLargeBucket
+			}
 		}
 		return nil
 	})

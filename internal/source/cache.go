@@ -71,19 +71,20 @@ func (c *cache) get(key cacheKey) cacheEntry {
 
 // put keeps an entry, unless that would evict one that was used since a time. So a
 // stream that is larger than the cache keeps its first blocks, and does not chase its own tail.
-func (c *cache) put(key cacheKey, e cacheEntry, since uint64) {
+func (c *cache) put(key cacheKey, e cacheEntry, since uint64) (kept bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
 	e.size += int64(len(key.view))
 	for c.used+e.size > c.limit {
 		if _, oldest, found := c.entries.GetOldest(); !found || oldest.usedAt >= since || e.size > c.limit {
-			return
+			return false
 		}
 		c.entries.RemoveOldest()
 	}
 	e.usedAt, c.used = c.clock, c.used+e.size
 	c.entries.Add(key, &e)
+	return true
 }
 
 func (c *cache) remove(key cacheKey) {

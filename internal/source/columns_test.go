@@ -34,7 +34,10 @@ func TestColumnsAreThoseOfALoad(t *testing.T) {
 		"lettercase": {`{"a":1}`, `{"A":"x"}`},
 		"escapes":    {`{"a":"tab\t\u00e9\"","b c":1}`, "\ufeff {\n\"a\": \"é\"\n}\n"},
 	}
-	for _, blockRows := range []int{0, 1, 8} {
+	for _, blockRows := range []int{8, 1, 0} {
+		if testing.Short() && blockRows != 8 {
+			break
+		}
 		b := start(t, node.Config{BlockRows: blockRows})
 		for name, payloads := range cases {
 			b.stream(jetstream.StreamConfig{Name: name})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/joinbus/joinbus/internal/plan"
 )
@@ -18,7 +19,7 @@ import (
 const (
 	// singles is how many messages are asked for one by one, since a few are not worth a consumer.
 	singles = 3
-	// pullBytes times the readers of a node stays far below the 64 MiB at which a server drops a connection.
+	// pullBytes times maxPulls stays far below the 64 MiB at which a server drops a connection.
 	pullBytes = 4 << 20
 	// firstPull is for a range of unknown density, where a batch could run far past the end.
 	firstPull, maxPull = 256, 1 << 16
@@ -34,6 +35,7 @@ const (
 // from a message that the leader gave, and only the leader can say that none is left.
 type fetcher struct {
 	*remote
+	pulls   *semaphore.Weighted
 	tap     *Tap
 	state   *plan.StreamState
 	filters []string
@@ -193,9 +195,13 @@ type pullRequest struct {
 // exchange sends a request for at most count messages, and returns the answers with how they ended.
 func exchange[Request any](ctx context.Context, f *fetcher, subject string, request Request, count int, read parser) (*delivery, error) {
 	body, err := json.Marshal(request)
+	if err == nil {
+		err = f.pulls.Acquire(ctx, 1)
+	}
 	if err != nil {
 		return nil, err
 	}
+	defer f.pulls.Release(1)
 	d, err := f.inbox.request(ctx, subject, body, count, read)
 	if err != nil {
 		return nil, brokenOff{err}
@@ -228,7 +234,9 @@ func (f *fetcher) direct(ctx context.Context) (more bool, err error) {
 
 // pipeline asks for the next message from each of several sequences at once.
 func (f *fetcher) pipeline(ctx context.Context) (more bool, err error) {
-	requests := make([]getRequest, min(f.to-f.cursor, pipelined-1)+1)
+	// Past the sequences that were there at the start, a later request could find what an earlier one was too soon for.
+	last := max(min(f.to, f.state.Last), f.cursor)
+	requests := make([]getRequest, min(last-f.cursor+1, pipelined))
 	for i := range requests {
 		requests[i] = getRequest{Seq: f.cursor + uint64(i), Filter: f.cover}
 	}

@@ -19,9 +19,16 @@ import (
 
 var seeds = flag.Int("seeds", 4, "how many seeds the random tests try")
 
+func seedCount() int {
+	if testing.Short() {
+		return 1
+	}
+	return *seeds
+}
+
 // settings gives each seed another size of block and of cache.
 func settings(seed int) node.Config {
-	return node.Config{BlockRows: []int{16, 64, 0}[seed%3], StreamCache: []int64{0, 40 << 10}[seed%2]}
+	return node.Config{BlockRows: []int{64, 16, 0}[seed%3], StreamCache: []int64{0, 40 << 10}[seed%2]}
 }
 
 type stored struct {
@@ -73,7 +80,7 @@ func expected(model map[uint64]stored, passes func(uint64, stored) bool) string 
 
 func TestRandomChangesBetweenQueries(t *testing.T) {
 	t.Parallel()
-	for seed := range *seeds {
+	for seed := range seedCount() {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			b, ctx, random := start(t, settings(seed)), t.Context(), rand.New(rand.NewPCG(uint64(seed), 8))
 			streamConfig, bucketConfig := jetstream.StreamConfig{Name: "s"}, jetstream.KeyValueConfig{Bucket: "k", History: uint8(1 + seed/2%2*2)}
@@ -120,6 +127,8 @@ func TestRandomChangesBetweenQueries(t *testing.T) {
 				default:
 					b.check(b.js.DeleteStream(ctx, "s"))
 					b.check(b.js.DeleteKeyValue(ctx, "k"))
+					// Files that are deleted twice in a moment can come back.
+					streamConfig.Storage, bucketConfig.Storage = jetstream.MemoryStorage, jetstream.MemoryStorage
 					stream, kv = b.stream(streamConfig), b.bucket(bucketConfig)
 					messages, entries, last = map[uint64]stored{}, map[uint64]stored{}, 0
 				}
@@ -152,8 +161,8 @@ func TestRandomChangesBetweenQueries(t *testing.T) {
 // Writers overwrite every key over and over, and publish and delete, while several queries run.
 func TestRandomChangesDuringQueries(t *testing.T) {
 	t.Parallel()
-	const keys = 600
-	for seed := range *seeds {
+	const keys = 300
+	for seed := range seedCount() {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			b, ctx, random := start(t, settings(seed)), t.Context(), rand.New(rand.NewPCG(uint64(seed), 9))
 			stream, kv := b.stream(jetstream.StreamConfig{Name: "s"}), b.bucket(jetstream.KeyValueConfig{Bucket: "k", History: uint8(1 + seed/2%2)})

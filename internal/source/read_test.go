@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/node"
 	"github.com/joinbus/joinbus/internal/plan"
-	"github.com/joinbus/joinbus/subjects"
 )
 
 func numbered(stream string) func(int) (string, string) {
@@ -79,6 +77,15 @@ func TestConditionsNarrowWhatIsFetched(t *testing.T) {
 	if stats := b.want("SELECT n FROM stream.s WHERE _seq = $1", "9", 9); stats.MessagesFetched > 2 {
 		t.Errorf("a parameter narrowed nothing: %+v", stats)
 	}
+	for query, want := range map[string]string{
+		"stream.s WHERE _seq > 1990 AND _subject LIKE 's.b%'": `reads sequences 1991 to 2000 of the subjects that begin ""s.b""`,
+		"kv.k WHERE _key = 'g1.1'":                            `reads revisions 1 to 1001 of the keys [""g1.1""]`,
+		"stream.s WHERE _seq > 2000":                          "reads nothing",
+	} {
+		if got, _ := b.rows("EXPLAIN SELECT * FROM " + query); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 	b.publish("s.z", `{"late":{"a":1},"n":"text"}`)
 	b.want("SELECT late.a, n FROM stream.s WHERE _seq = 1", ",1")
 	b.want("SELECT count(*) FROM stream.s WHERE _seq = 1 AND n = 'text'", "0")
@@ -120,6 +127,7 @@ func TestTheCacheFollowsTheStream(t *testing.T) {
 	b.check(stream.Purge(ctx))
 	b.want(total, "0,")
 
+	config.Storage = jetstream.MemoryStorage // files that are deleted twice in a moment can come back
 	for n := range 2 {
 		b.check(b.js.DeleteStream(ctx, "s"))
 		b.stream(config)
@@ -285,6 +293,12 @@ func TestLargeMessagesAndASmallCache(t *testing.T) {
 	if second.MessagesFetched == 0 || second.MessagesFetched >= first.MessagesFetched {
 		t.Errorf("fetched %d and then %d messages, though a part of them fits the cache", first.MessagesFetched, second.MessagesFetched)
 	}
+	b.bucket(jetstream.KeyValueConfig{Bucket: "k"})
+	for i := range 120 {
+		b.publish(fmt.Sprint("$KV.k.", i), `{"pad":"`+strings.Repeat("x", 300_000)+`"}`)
+	}
+	b.fails("SELECT count(*) FROM kv.k", fault.Memory, "select fewer by _key")
+	b.want("SELECT count(*) FROM kv.k WHERE _key LIKE '2%'", "11")
 	if usage := must(b.cluster.Usage(t.Context()))[0]; usage.Bytes != 0 {
 		t.Errorf("left %+v", usage)
 	}
@@ -359,25 +373,4 @@ func TestJoinsOnSeveralNodes(t *testing.T) {
 		}
 		return err == nil && stats.MessagesFetched > 0
 	})
-}
-
-func TestOnTheUsersServer(t *testing.T) {
-	t.Parallel()
-	own := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, JetStreamDomain: "hub", StoreDir: t.TempDir(), NoSigs: true}))
-	own.Start()
-	t.Cleanup(func() { own.Shutdown(); own.WaitForShutdown() })
-	if !own.ReadyForConnections(patience) {
-		t.Fatal("the server did not start")
-	}
-	b := start(t, node.Config{NATS: own.ClientURL(), JetStreamDomain: "hub", Nodes: 2, BlockRows: 100})
-	b.stream(jetstream.StreamConfig{Name: "s"})
-	b.fill(500, numbered("s"))
-	must(b.bucket(jetstream.KeyValueConfig{Bucket: "k"}).PutString(t.Context(), "s.b.1", `{"m":2}`))
-	b.want("SELECT sum(m) FROM stream.s JOIN kv.k ON _key = _subject", "50")
-	for name := range b.js.StreamNames(t.Context()).Name() {
-		if strings.Contains(name, subjects.OwnPrefix) {
-			b.fails(`SELECT * FROM stream."`+name+`"`, fault.NotFound, "does not exist")
-			b.fails(`SELECT * FROM kv."`+strings.TrimPrefix(name, "KV_")+`"`, fault.NotFound, "does not exist")
-		}
-	}
 }

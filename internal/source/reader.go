@@ -16,8 +16,8 @@ import (
 	"github.com/joinbus/joinbus/internal/plan"
 )
 
-// maxReaders is the most ranges that one node fetches at once.
-const maxReaders = 8
+// maxPulls is the most batches that one node has on order at once.
+const maxPulls = 8
 
 // Config is a node's limits.
 type Config struct {
@@ -25,20 +25,22 @@ type Config struct {
 	CacheBytes int64
 	// PieceBytes is about the most bytes of messages that make one block.
 	PieceBytes int64
+	// BucketBytes is about the most that the selected entries of a bucket may take.
+	BucketBytes int64
 }
 
 // Reader reads streams and buckets for one node. It is safe for concurrent use.
 type Reader struct {
-	js      jetstream.JetStream
-	tap     *Tap
-	config  Config
-	cache   *cache
-	readers *semaphore.Weighted
+	js     jetstream.JetStream
+	tap    *Tap
+	config Config
+	cache  *cache
+	pulls  *semaphore.Weighted
 }
 
 // NewReader returns a reader of the account of js, whose connection should have the tap.
 func NewReader(js jetstream.JetStream, tap *Tap, config Config) *Reader {
-	return &Reader{js: js, tap: tap, config: config, cache: newCache(config.CacheBytes), readers: semaphore.NewWeighted(maxReaders)}
+	return &Reader{js: js, tap: tap, config: config, cache: newCache(config.CacheBytes), pulls: semaphore.NewWeighted(maxPulls)}
 }
 
 // JetStream returns the account that is read.
@@ -99,9 +101,13 @@ func (g *reading) continues(ctx context.Context, seen *plan.StreamState) (bool, 
 		return false, err
 	case m != nil && m.Seq == seen.Last:
 		return m.Time == seen.LastTime, nil
-	default:
-		return now.Last >= seen.Last && (now.First > seen.Last || now.FirstTime <= seen.LastTime), nil
+	case now.Last < seen.Last: // perhaps a later statement was here first
+		current, err := g.State(ctx, g.source)
+		if now = &current; err != nil {
+			return false, err
+		}
 	}
+	return now.Last >= seen.Last && (now.First > seen.Last || now.FirstTime <= seen.LastTime), nil
 }
 
 // shard returns the shard whose node reads a window of the source.
@@ -113,11 +119,7 @@ func (g *reading) owns(window uint64) bool { return g.env.Owners[g.shard(window)
 
 // fetch passes the selected messages of a range to take, in order. See fetcher for settled and for the result.
 func (g *reading) fetch(ctx context.Context, from, to, settled uint64, take func(*Message) error) (*fetcher, error) {
-	if err := g.readers.Acquire(ctx, 1); err != nil {
-		return nil, context.Cause(ctx)
-	}
-	defer g.readers.Release(1)
-	f := &fetcher{remote: g.stream, tap: g.tap, state: &g.snapshot.StreamState, cursor: from, to: to, settled: settled}
+	f := &fetcher{remote: g.stream, tap: g.tap, pulls: g.pulls, state: &g.snapshot.StreamState, cursor: from, to: to, settled: settled}
 	f.filters, f.cover = filters(&g.snapshot.Selection, g.source.Bucket)
 	f.take = func(messages []Message) error {
 		g.fetched.Add(int64(len(messages)))

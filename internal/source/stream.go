@@ -89,7 +89,7 @@ func (g *reading) gatherStream(ctx context.Context, found *tally) error {
 	queue := &windows{next: g.windowOf(first)}
 	group, ctx := errgroup.WithContext(ctx)
 	// One more than the cores, since each also waits for the server.
-	for range min(uint64(g.env.Workers+1), maxReaders, g.windowOf(last)-queue.next+1) {
+	for range min(uint64(g.env.Workers+1), maxPulls, g.windowOf(last)-queue.next+1) {
 		group.Go(func() (err error) {
 			defer caught(&err)
 			w := &windowReader{reading: g, queue: queue, found: found, hold: g.env.Memory.Hold()}

@@ -88,7 +88,9 @@ func (a *attempt) withSources(ctx context.Context, env bind.Env) bind.Env {
 	env.Missing = func(name sql.Name, sources []*plan.Source) {
 		g.missing = name
 		for _, s := range sources {
-			g.candidates = append(g.candidates, g.of[s])
+			if found := g.of[s]; found != nil {
+				g.candidates = append(g.candidates, found)
+			}
 		}
 	}
 	return env

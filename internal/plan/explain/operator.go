@@ -83,7 +83,7 @@ func (n names) describe(node *plan.Node) []string {
 	columns := n.list(plan.IDs(node.Columns))
 	switch {
 	case node.Scan != nil:
-		return headline("Scan "+node.Scan.Table.Name+clause(": ", columns), append(n.conditions("where ", node.Scan.Conditions), node.Scan.Notes...)...)
+		return headline("Scan "+node.Scan.Table.Name+clause(": ", columns), slices.Concat(n.conditions("where ", node.Scan.Conditions), node.Scan.Notes, fetches(node.Scan.Table.Source))...)
 	case node.Values != nil && len(node.Values.Rows) == 1:
 		return headline("One row", n.definitions(node.Columns, node.Values.Rows[0])...)
 	case node.Values != nil:
