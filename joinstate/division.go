@@ -27,7 +27,8 @@ type run struct {
 	hashes  []uint64
 	parts   []int32
 	split   Splitter
-	piece   *vector.Batch
+	spares []*vector.Vector // one of each type
+	piece   *vector.Batch // a view of rows
 	encoded []byte
 	ends    []int // of each chunk in encoded
 }
@@ -141,9 +142,14 @@ func (c *Cache) writeRun(l *lane) error {
 		r.parts[row] = int32(vector.HashInt(int64(hash+salt))>>40) & mask // hashed again, so that a part's keys still spread in every table
 	}
 	r.split.Split(r.parts, d.parts)
+	r.reorder(r.split.rows)
+	from := 0
 	for part := range d.parts {
 		for rows := range slices.Chunk(r.split.Rows(part), vector.BatchRows) {
-			r.piece.Gather(r.rows, rows)
+			for i, column := range r.rows.Columns {
+				r.piece.Columns[i].View(column, from, from+len(rows))
+			}
+			r.piece.Len, from = len(rows), from+len(rows)
 			start := len(r.encoded)
 			r.encoded = block.AppendTransient(r.encoded, r.piece)
 			r.ends = append(r.ends, len(r.encoded))
@@ -159,6 +165,18 @@ func (c *Cache) writeRun(l *lane) error {
 	r.rows.Reset()
 	r.bytes = 0
 	return c.writeEncoded(l)
+}
+
+// reorder takes a column at a time, since one fits the processor's cache where all of them do not.
+func (r *run) reorder(rows []int32) {
+	for i, column := range r.rows.Columns {
+		at := slices.IndexFunc(r.spares, func(spare *vector.Vector) bool { return spare.Type.Equal(column.Type) })
+		if at < 0 {
+			at, r.spares = len(r.spares), append(r.spares, vector.New(column.Type))
+		}
+		r.spares[at].Gather(column, rows)
+		r.rows.Columns[i], r.spares[at] = r.spares[at], column
+	}
 }
 
 // writeEncoded tells the lane's last chunks where they are.

@@ -36,8 +36,8 @@ func LargeJoin(ctx context.Context, server *engine.Joinbus, duck *engine.DuckDB,
 	}
 	sums, expected := "count(*)", "count(*)"
 	for i := range valueColumns {
-		sums += fmt.Sprintf(", sum(abs(a.v%d - b.v%[1]d))", i)
-		expected += fmt.Sprintf(", sum(abs(%s - %s))", value(partner, i), value("n", valueColumns+i))
+		sums += fmt.Sprintf(", count(*) FILTER (WHERE a.v%d < b.v%[1]d)", i)
+		expected += fmt.Sprintf(", count(*) FILTER (WHERE %s < %s)", value(partner, i), value("n", valueColumns+i))
 	}
 	want, err := duck.Query(ctx, fmt.Sprintf("SELECT %s FROM range(%d) r(n)", expected, rows), script.Settings{})
 	return Question{
