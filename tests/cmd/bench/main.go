@@ -7,6 +7,7 @@
 //	bench arrays    filters and joins on an array, with and without an index
 //	bench latency   a small join against a bare NATS round trip
 //	bench streams   a stream joined to a bucket, against a bare consumer
+//	bench standing  the rate and the latency of a standing join on the same
 //	bench load      loading each file format
 //	bench features  each format and kind of join through the CLI, NATS and Go, small and large
 //	bench spill     a join on ten times the memory
@@ -50,13 +51,13 @@ var (
 
 var commands = map[string]func(context.Context) error{
 	"tpch": benchTPCH, "music": benchMusic, "skew": benchSkew, "latency": benchLatency, "load": benchLoad,
-	"arrays": benchArrays, "streams": benchStreams, "features": benchFeatures, "report": benchReport, "generate": generate, "render": render,
+	"arrays": benchArrays, "streams": benchStreams, "standing": benchStanding, "features": benchFeatures, "report": benchReport, "generate": generate, "render": render,
 	"spill": underPressure(benchSpill), "squeeze": underPressure(benchSqueeze), "soak": underPressure(benchSoak),
 }
 
 func main() {
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | arrays | streams | latency | load | features | spill | squeeze | soak | report | generate | render] [flags]")
+		fmt.Fprintln(os.Stderr, "usage: bench [tpch | music | skew | arrays | streams | standing | latency | load | features | spill | squeeze | soak | report | generate | render] [flags]")
 		flag.PrintDefaults()
 	}
 	work, args := benchTPCH, os.Args[1:]

@@ -158,6 +158,20 @@ func timeStreamsQuery(ctx context.Context, cluster *engine.Joinbus, orders int) 
 	return time.Since(started), rows.Err()
 }
 
+// withBus runs work on a cluster whose NATS has the stream and the bucket.
+func withBus(ctx context.Context, orders int, work func(*engine.Joinbus, jetstream.JetStream) error) error {
+	return withCluster(ctx, 1, func(cluster *engine.Joinbus) error {
+		js, err := jetstream.New(cluster.Conn, jetstream.WithDefaultTimeout(time.Minute))
+		if err == nil {
+			err = fillBus(ctx, js, orders)
+		}
+		if err != nil {
+			return err
+		}
+		return work(cluster, js)
+	})
+}
+
 func benchStreams(ctx context.Context) error {
 	if *dataDir == "" {
 		dir, err := os.MkdirTemp("", "joinbus-bench-")
@@ -171,11 +185,7 @@ func benchStreams(ctx context.Context) error {
 	var bare, first, second []time.Duration
 	// Each run has new nodes, whose caches are empty.
 	for range *runs {
-		err := withCluster(ctx, 1, func(cluster *engine.Joinbus) error {
-			js, err := jetstream.New(cluster.Conn, jetstream.WithDefaultTimeout(time.Minute))
-			if err == nil {
-				err = fillBus(ctx, js, orders)
-			}
+		err := withBus(ctx, orders, func(cluster *engine.Joinbus, js jetstream.JetStream) (err error) {
 			measure := func(times *[]time.Duration, work func() (time.Duration, error)) {
 				if runtime.GC(); err == nil {
 					var elapsed time.Duration
