@@ -72,6 +72,7 @@ linters:
             - "${base-path}/ring/*.go"
             - "${base-path}/catalog/*.go"
             - "${base-path}/internal/{vector,scalar,expr,block,sql,plan,exec}/**"
+            - "${base-path}/internal/standing/circuit/**"
           deny:
             - pkg: github.com/nats-io
               desc: this package is pure logic; NATS belongs in internal/bus or a store

@@ -27,8 +27,8 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// KV returns an empty store on an embedded NATS server of its own.
-func KV(t testing.TB) catalog.Store {
+// JetStream returns that of an embedded NATS server, which ends with the test.
+func JetStream(t testing.TB) jetstream.JetStream {
 	t.Helper()
 	embedded, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()})
 	Must(t, err)
@@ -40,9 +40,16 @@ func KV(t testing.TB) catalog.Store {
 	conn, err := nats.Connect("", nats.InProcessServer(embedded))
 	Must(t, err)
 	t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
 	Must(t, err)
-	_, err = js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: subjects.CatalogBucket})
+	return js
+}
+
+// KV returns an empty store on an embedded NATS server of its own.
+func KV(t testing.TB) catalog.Store {
+	t.Helper()
+	js := JetStream(t)
+	_, err := js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: subjects.CatalogBucket})
 	Must(t, err)
 	store, err := kvstore.Open(t.Context(), js, subjects.CatalogBucket)
 	Must(t, err)

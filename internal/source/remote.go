@@ -34,6 +34,11 @@ func (r *Reader) remote(source *plan.Source) *remote {
 	return &remote{js: r.js, api: election.APIPrefix(r.js), stream: StreamName(source)}
 }
 
+// Next asks a stream's leader for its first message after a sequence. It returns nil if there is none.
+func Next(ctx context.Context, js jetstream.JetStream, stream string, after uint64) (*Message, error) {
+	return (&remote{js: js, api: election.APIPrefix(js), stream: stream}).next(ctx, after+1, anySubject)
+}
+
 // getRequest asks for the first message at or after Seq that matches Filter.
 type getRequest struct {
 	Seq      uint64 `json:"seq"`

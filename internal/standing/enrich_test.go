@@ -352,3 +352,15 @@ func TestFollow(t *testing.T) {
 		t.Errorf("the error is %#v", err)
 	}
 }
+
+func TestKeysThatAreDataDoNotSwellAJoin(t *testing.T) {
+	u := start(t, "s")
+	u.publish("s", `{"n": 0}`)
+	u.exec("CREATE JOIN one AS SELECT n FROM stream.s; CREATE JOIN every AS SELECT * FROM stream.s")
+	for n := range 3 {
+		u.publish("s", fmt.Sprintf(`{"n": %d, "%0500000d": 1}`, n, n))
+	}
+	u.publish("s", `{"n": 3}`)
+	u.expect("one", "[0]", "[1]", "[2]", "[3]")
+	u.expectShown("every", "rows=1", "dead_letters=3", "state=running")
+}

@@ -83,4 +83,6 @@ func (f *follower) publish(_ context.Context, s *session, rows *vector.Batch, le
 	return bytes, err
 }
 
+func (*follower) settle() error { return nil }
+
 func (*follower) rest(context.Context, *session) error { return nil }

@@ -19,6 +19,9 @@ import (
 // errRestart ends a session whose plan no longer suits its messages or its tables. Another follows at once.
 var errRestart = errors.New("the standing join has to be planned again")
 
+// maxShape bounds what is stored of one source's payloads.
+const maxShape = 64 << 10
+
 // input turns the messages of a stream or a bucket into the rows at the end of its path.
 type input struct {
 	*session
@@ -124,6 +127,13 @@ func (i *input) tryShape(ctx context.Context, messages []source.Message) (refusa
 	var replanned *planned
 	if refusal = blurred(i.from.Fields, fields, known.fields()); refusal == nil {
 		replanned, refusal = i.plan(ctx)
+	}
+	// Payloads whose keys are data would otherwise swell the shape until it could not be saved.
+	if stored, _ := wider.MarshalBinary(); refusal == nil && len(stored) > maxShape {
+		if known.Shape = before; i.suits(replanned) {
+			return nil, nil
+		}
+		return fault.New(fault.TooLarge, "the payloads have too many different fields; declare the columns"), nil
 	}
 	switch {
 	case refusal == nil:

@@ -76,20 +76,14 @@ var errDamaged = fault.New(fault.Corrupt, "what is stored of the standing join i
 
 // first plans a join that is being made. The error is errUndecided if only messages that have yet to come can tell.
 func (p *planner) first(ctx context.Context) (*planned, error) {
-	for again := true; ; {
-		result, err := p.plan(ctx)
-		if err == nil && len(result.guesses) == 0 || !again {
-			return result, err
-		}
-		// A column may be missing only from the samples.
-		if err != nil && !errors.Is(err, errUndecided) && fault.From(err).Code != fault.NotFound {
-			return nil, err
-		}
-		again = false
-		for _, known := range p.schemas {
-			if known.Source.Declared {
-				continue
-			}
+	result, err := p.plan(ctx)
+	mistaken := err != nil && !errors.Is(err, errUndecided)
+	if err == nil && len(result.guesses) == 0 || mistaken && fault.From(err).Code != fault.NotFound {
+		return result, err
+	}
+	// A column, or every message that the query selects, may be missing only from the samples.
+	for _, known := range p.schemas {
+		if mistaken || known.Open {
 			known.Surveyed = 0
 			if err := p.survey(ctx, known, math.MaxUint64); err != nil {
 				return nil, err
@@ -97,6 +91,7 @@ func (p *planner) first(ctx context.Context) (*planned, error) {
 			known.Open = known.empty()
 		}
 	}
+	return p.plan(ctx)
 }
 
 // resample plans a join that is starting, looking at new messages if it cannot do without.

@@ -29,6 +29,8 @@ type output interface {
 	begin(ctx context.Context, s *session) error
 	// publish adds a step's rows, which may be nil, and dead letters to the state. It returns the size of the rows' frames.
 	publish(ctx context.Context, s *session, rows *vector.Batch, letters []letter) (bytes int, err error)
+	// settle waits until the last step is out.
+	settle() error
 	// rest is called between steps, at each tick.
 	rest(ctx context.Context, s *session) error
 }
@@ -50,6 +52,7 @@ type session struct {
 
 	inputs   []*stream
 	stepSize int
+	backlog  bool // the last step left as many messages as it took
 
 	stores           []*circuit.Store // for each lookup, and then each mirror
 	versions         [][]uint64       // of what each lookup's query last read
@@ -218,6 +221,12 @@ func (s *session) run(ctx context.Context) error {
 		if worked {
 			s.rouse()
 		}
+		// Without a backlog, a step that was computed now would only wait, and so would the messages that it had missed.
+		if worked && !s.backlog {
+			if err := s.out.settle(); err != nil {
+				return err
+			}
+		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -279,6 +288,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	at.Sequence, at.Time = last.Seq, max(at.Time, last.Time)
 	s.state.Streams[in.place], s.state.Read, s.unsaved = at, s.state.Read+int64(len(messages)), true
 	bytes, err := s.commit(ctx, rows, letters)
+	s.backlog = in.tail.Pending >= uint64(max(len(messages), firstStep))
 	s.stepSize = max(1, min(maxStep, 4*s.stepSize, len(messages)*stepBytes/max(bytes, 1)))
 	return true, err
 }

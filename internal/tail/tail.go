@@ -18,8 +18,9 @@ const (
 	// Reserve is the memory that a tail may take: its queue, and what is on the way there.
 	Reserve = 2 * queueBytes
 
-	// stall is how long a consumer may bring nothing of what the stream has before it is asked why.
-	stall = 500 * time.Millisecond
+	// stall is how long a consumer may bring nothing of what the stream has before it is replaced.
+	// The next gets twice as long, up to maxStalls times, in case the server is only slow.
+	stall, maxStalls = 500 * time.Millisecond, 3
 	// A server that is not the leader ignores requests, and an election takes up to 9 s.
 	attemptTimeout = time.Second
 	patience       = 30 * time.Second
@@ -59,6 +60,7 @@ type Tail struct {
 	// settled is a sequence up to which the stream has no message after Position.
 	settled uint64
 	behind  time.Time // since when the stream is known to have more, while nothing came
+	stalls  int       // consumers in a row that brought nothing
 	feed    *feed     // nil until the first Check
 }
 
@@ -97,7 +99,7 @@ func (t *Tail) Take(most int, upTo uint64) []source.Message {
 	if len(taken) == 0 {
 		return nil
 	}
-	t.Position, t.behind = taken[len(taken)-1].Seq, time.Time{}
+	t.Position, t.behind, t.stalls = taken[len(taken)-1].Seq, time.Time{}, 0
 	t.Pending = max(known, t.Position) - t.Position
 	return taken
 }
@@ -125,24 +127,24 @@ func (t *Tail) Check(ctx context.Context) (*jetstream.StreamInfo, error) {
 	case t.Pending == 0:
 	case t.behind.IsZero():
 		t.behind = time.Now()
-	case time.Since(t.behind) > stall:
+	case time.Since(t.behind) > stall<<t.stalls:
 		err = t.unstall(ctx, info, received)
 	}
 	return info, err
 }
 
 // unstall tells a stream whose last messages were removed from a consumer that has stopped.
+// Only the leader can, since the consumer may be on a replica that is behind.
 func (t *Tail) unstall(ctx context.Context, info *jetstream.StreamInfo, received uint64) error {
-	asking, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
-	state, err := t.feed.consumer.Info(asking)
-	if err == nil && state.NumPending == 0 && state.Delivered.Consumer == received {
+	next, err := source.Next(ctx, t.js, t.stream, t.Position)
+	if _, now, _ := t.feed.state(); err != nil || now != received {
+		return err
+	}
+	if next == nil || next.Seq > info.State.LastSeq {
 		t.settled, t.Pending, t.behind = info.State.LastSeq, 0, time.Time{}
 		return nil
 	}
-	if _, now, _ := t.feed.state(); now != received {
-		return nil
-	}
+	t.stalls = min(t.stalls+1, maxStalls)
 	return t.open(ctx, info)
 }
 

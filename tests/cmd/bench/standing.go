@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -143,6 +144,7 @@ func timeLatencies(ctx context.Context, cluster *engine.Joinbus, js jetstream.Je
 }
 
 func benchStanding(ctx context.Context) error {
+	debug.SetGCPercent(400) // as joinbus serve does
 	orders := int(*scale * busOrders)
 	return withBus(ctx, orders, func(cluster *engine.Joinbus, js jetstream.JetStream) error {
 		var bare, starting, joining []time.Duration
