@@ -29,7 +29,7 @@ func TestParseExchange(t *testing.T) {
 func TestANameStaysOneToken(t *testing.T) {
 	for _, name := range []string{"ann", "a.b@c.d", "CN=ann, O=x", "*", ">", "a%2Eb", "é +"} {
 		subject := From(name, Query)
-		if got, ok := Sender(subject); !ok || got != name || !SafeReply("x." + subject) {
+		if got, ok := Sender(subject); !ok || got != name || !SafeReply("x."+subject) {
 			t.Errorf("%q became %s and then %q", name, subject, got)
 		}
 	}

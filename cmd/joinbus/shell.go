@@ -41,6 +41,9 @@ type shell struct {
 func runShell(cmd *cobra.Command, signals *signals, session *session) error {
 	s := &shell{session: session, ctx: cmd.Context(), signals: signals, editor: liner.NewLiner()}
 	defer s.editor.Close()
+	// Between a statement and the next prompt, Ctrl-C is a signal, and a second press must not end the shell.
+	ignore := context.CancelFunc(func() {})
+	signals.onInterrupt.Store(&ignore)
 	s.timing = true
 	s.editor.SetCtrlCAborts(true)
 	s.editor.SetMultiLineMode(true)
@@ -156,8 +159,8 @@ func (s *shell) obey(entry string) (leave bool) {
 func (s *shell) execute(script string) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	s.signals.onInterrupt.Store(&cancel)
-	defer s.signals.onInterrupt.Store(nil)
+	between := s.signals.onInterrupt.Swap(&cancel)
+	defer s.signals.onInterrupt.Store(between)
 	s.names = nil
 	switch err := s.run(ctx, script); {
 	case errors.Is(err, errNoSQL):

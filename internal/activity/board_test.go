@@ -11,8 +11,8 @@ import (
 	"github.com/joinbus/joinbus/internal/fault"
 )
 
-func begin(t *testing.T, b *Board, caller access.Caller, text string) context.Context {
-	ctx, cancel := context.WithCancelCause(access.With(t.Context(), caller))
+func begin(t *testing.T, b *Board, text string) context.Context {
+	ctx, cancel := context.WithCancelCause(access.With(t.Context(), "ann"))
 	ctx = b.Begin(ctx, "query", cancel)
 	From(ctx).Describe(text)
 	return ctx
@@ -21,7 +21,7 @@ func begin(t *testing.T, b *Board, caller access.Caller, text string) context.Co
 func TestScopeHidesOthersRequests(t *testing.T) {
 	for scope, reaches := range map[Scope]bool{{Caller: "ann"}: true, {Caller: "bob"}: false, {}: false, {Caller: "bob", Everyone: true}: true} {
 		b := NewBoard("node", slog.New(slog.DiscardHandler))
-		ctx := begin(t, b, "ann", "SELECT 1")
+		ctx := begin(t, b, "SELECT 1")
 		listed, found := len(b.List(scope)) == 1, b.Cancel(scope, From(ctx).ID())
 		if stopped := ctx.Err() != nil; listed != reaches || found != reaches || stopped != reaches {
 			t.Errorf("%+v: listed %v, found %v, stopped %v", scope, listed, found, stopped)
@@ -31,7 +31,7 @@ func TestScopeHidesOthersRequests(t *testing.T) {
 
 func TestARequestIsCountedOnce(t *testing.T) {
 	b := NewBoard("node", slog.New(slog.DiscardHandler))
-	good, bad := From(begin(t, b, "ann", "")), From(begin(t, b, "ann", ""))
+	good, bad := From(begin(t, b, "")), From(begin(t, b, ""))
 	good.End(Work{Rows: 5}, nil)
 	good.End(Work{Rows: 5}, context.Canceled)
 	bad.End(Work{}, fault.New(fault.Busy, "full"))
@@ -42,7 +42,7 @@ func TestARequestIsCountedOnce(t *testing.T) {
 
 func TestLongTextIsCutBetweenCharacters(t *testing.T) {
 	b := NewBoard("node", slog.New(slog.DiscardHandler))
-	begin(t, b, "ann", "x"+strings.Repeat("é", 1<<20))
+	begin(t, b, "x"+strings.Repeat("é", 1<<20))
 	if text := b.List(Scope{Everyone: true})[0].Text; len(text) > maxText+3 || !utf8.ValidString(text) || !strings.HasSuffix(text, "é...") {
 		t.Errorf("got %q", text)
 	}
