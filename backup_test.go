@@ -81,6 +81,9 @@ func until(t *testing.T, what string, holds func() bool) {
 }
 
 func TestBackupRestoresIntoAnyLayout(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it moves 30 MB between three clusters")
+	}
 	t.Parallel()
 	lake := t.TempDir()
 	from := startedClient(t, joinbus.Config{Nodes: 2, Shards: 8, BlockRows: 256, ExternalRoot: lake})
