@@ -170,8 +170,8 @@ func (e end) Receive(_ context.Context, _, from int) ([]byte, error) {
 
 func (r *rig) commit(change *catalog.Change) { check(r, r.catalog.Commit(r.Context(), change)) }
 
-func (r *rig) write(through string) *catalog.Change {
-	change := r.stage(must(r.nodes[through].Writing(r.Context())))
+func (r *rig) write() *catalog.Change {
+	change := r.stage(must(r.nodes["a"].Writing(r.Context())))
 	r.commit(change)
 	return change
 }

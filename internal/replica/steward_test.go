@@ -46,9 +46,9 @@ func TestChurnLosesNothing(t *testing.T) {
 
 func TestAWriteThatMissesANodeIsHandedOver(t *testing.T) {
 	r := newRig(t, 2, time.Hour, "a", "b", "c")
-	r.write("a")
+	r.write()
 	r.kill("c")
-	for _, block := range r.write("a").Added {
+	for _, block := range r.write().Added {
 		if copies := r.copies(block.ID); len(copies) != 2 {
 			t.Errorf("a new block is on %v", copies)
 		}
@@ -68,7 +68,7 @@ func TestAWriteThatMissesANodeIsHandedOver(t *testing.T) {
 
 func TestADeadNodeIsReplacedAndReturnsEmpty(t *testing.T) {
 	r := newRig(t, 2, time.Millisecond, "a", "b", "c")
-	r.write("a")
+	r.write()
 	r.kill("c")
 	r.converge()
 	if a := r.ring(); !slices.Equal(a.Dead, []string{"c"}) || a.Loads()["a"] != shards {
@@ -85,7 +85,7 @@ func TestADeadNodeIsReplacedAndReturnsEmpty(t *testing.T) {
 
 func TestFilesThatNothingReadsAreMended(t *testing.T) {
 	r := newRig(t, 2, time.Hour, "a", "b")
-	added := r.write("a").Added
+	added := r.write().Added
 	r.damage("b", added[1].ID)
 	id := added[0].ID
 	whole := must(os.ReadFile(r.file("a", id)))
@@ -104,7 +104,7 @@ func TestFilesThatNothingReadsAreMended(t *testing.T) {
 
 func TestADamagedCopyIsNeitherSpreadNorReliedOn(t *testing.T) {
 	r := newRig(t, 2, time.Hour, "a", "b", "c")
-	for _, block := range r.write("a").Added {
+	for _, block := range r.write().Added {
 		if holders := r.copies(block.ID); slices.Contains(holders, "c") { // so c has the only sound copy
 			r.damage(holders[0], block.ID)
 		}
@@ -127,7 +127,7 @@ func TestNoReleaseAcrossEpochs(t *testing.T) {
 func TestADrainWaitsForReadersAndWriters(t *testing.T) {
 	r := newRig(t, 1, time.Hour, "a", "b")
 	a, b := r.nodes["a"], r.nodes["b"]
-	r.write("a")
+	r.write()
 	reader := must(b.config.Blocks.Begin(t.Context(), store.Access{
 		Shards: slices.Repeat([]bool{true}, shards), Revisions: []uint64{catalogtest.Table(t, r.catalog, "t").Revision},
 	}))
