@@ -128,7 +128,8 @@ func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
 }
 
 // AwaitRestart returns true when the nodes must be closed and started again: a full disk has
-// stopped an embedded NATS server, and has room once more. It returns false when the context ends.
+// stopped an embedded NATS server, and has room once more. It returns false when the context ends,
+// or when the nodes cannot go on, as when another process has taken a name; Close then says why.
 func (c *Cluster) AwaitRestart(ctx context.Context) bool { return c.nodes.AwaitRestart(ctx) }
 
 // Close cancels the queries that outlast [Config.StopTimeout], and stops the nodes. It may be called more than once.

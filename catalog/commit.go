@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -110,30 +109,40 @@ func (c *Catalog) update(ctx context.Context, edit func(context.Context, *Snapsh
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	// A swap without an answer may yet take effect, for as long as the head is at the revision that it expects.
 	var doubt error
-	for attempt := 1; ; attempt++ {
-		s, err := c.Snapshot(ctx)
+	var doubtedAt uint64
+	unsure := func(err error) error {
 		if err != nil && doubt != nil {
 			return fault.New(fault.Unavailable, "the write may or may not have taken effect: %v", doubt)
-		} else if err != nil {
-			return err
+		}
+		return err
+	}
+	for attempt := 1; ; attempt++ {
+		s, err := c.Snapshot(ctx)
+		if err != nil {
+			return unsure(err)
+		}
+		if s.revision > doubtedAt {
+			doubt = nil
 		}
 		next, b := s.directory.successor(), &batch{catalog: c}
 		if changed, err := edit(ctx, s, next, b); err != nil || !changed {
-			return err
+			return unsure(err)
 		}
 		h := s.head
 		h.Directory = objectName(directoryObject, newID())
 		queue(b, h.Directory, next)
 		if err := b.flush(ctx); err != nil {
-			return err
+			return unsure(err)
 		}
 		swapped, err := c.swap(ctx, s, h)
 		if swapped {
 			c.advance(&Snapshot{head: h, directory: next})
 			return nil
+		} else if err != nil {
+			doubt, doubtedAt = err, s.revision
 		}
-		doubt = cmp.Or(doubt, err)
 		backOff(attempt)
 	}
 }

@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -132,6 +133,20 @@ func TestLostReplyCommitsOnce(t *testing.T) {
 	}
 	if table := commit(t, c, stage(t, c, catalog.Append, nil, oneInt, batchOf(ints(1)))); table.Rows != 1 {
 		t.Errorf("got %d rows", table.Rows)
+	}
+}
+
+// A swap that is still on its way is no failure, even if the next attempt meets one.
+func TestALateSwapIsNotCalledAFailure(t *testing.T) {
+	store := &watched{Store: catalogtest.KV(t)}
+	c := catalogtest.Open(t, store)
+	store.aroundSwap = func(func() (bool, error)) (bool, error) {
+		store.refusePuts.Store(true)
+		return false, errors.New("no reply")
+	}
+	err := c.Commit(t.Context(), stage(t, c, catalog.Append, nil, oneInt, batchOf(ints(1))))
+	if err == nil || !strings.Contains(err.Error(), "may or may not") {
+		t.Errorf("got %v", err)
 	}
 }
 

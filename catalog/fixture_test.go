@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
@@ -75,6 +76,7 @@ func where(field int, test catalog.Test, value int64) catalog.Predicate {
 type watched struct {
 	catalog.Store
 	gets, putBytes, largest atomic.Int64
+	refusePuts              atomic.Bool
 	aroundSwap              func(swap func() (bool, error)) (bool, error)
 }
 
@@ -84,6 +86,9 @@ func (w *watched) Get(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (w *watched) Put(ctx context.Context, name string, value []byte) error {
+	if w.refusePuts.Load() {
+		return errors.New("refused")
+	}
 	w.putBytes.Add(int64(len(value)))
 	for size := int64(len(value)); size > w.largest.Load(); {
 		w.largest.Store(size)

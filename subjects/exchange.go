@@ -13,8 +13,10 @@ func ExchangeStream(node string) string { return "JOINBUS_EXCHANGE_" + node }
 // ExchangeInbox matches every subject of a node's exchange stream.
 func ExchangeInbox(node string) string { return exchangePrefix + node + ".>" }
 
-// ExchangeDelivery is where a node's consumer delivers.
-func ExchangeDelivery(node string) string { return "joinbus.delivery." + node }
+// ExchangeDelivery is where a node's consumer delivers, to one incarnation of that node.
+func ExchangeDelivery(node, incarnation string) string {
+	return "joinbus.delivery." + node + "." + incarnation
+}
 
 // Exchange carries what one node sends another within one join context.
 func Exchange(to, context, from string) string {

@@ -33,6 +33,12 @@ const (
 // Roll is where a starting server asks the others which cluster they belong to.
 const Roll = "joinbus.roll"
 
+// Heartbeats is where the nodes tell each other that they live.
+const Heartbeats = "joinbus.heartbeats"
+
+// Member is where a process asks whether another has its name.
+func Member(node string) string { return "joinbus.member." + node }
+
 // AssignmentKey is where RingBucket holds the assignment of shards to nodes.
 const AssignmentKey = "assignment"
 

@@ -7,7 +7,7 @@ func TestSafeReply(t *testing.T) {
 		"_INBOX.a.b": true, "_R_.x.y": true, "my.own*inbox": true,
 		"": false, "a..b": false, "a.*": false, "a.>": false, "a b": false,
 		"$JS.API.STREAM.DELETE.X": false, "$KV." + CatalogBucket + ".t": false,
-		Query: false, Exchange("a", "b", "c"): false, ExchangeDelivery("a"): false,
+		Query: false, Exchange("a", "b", "c"): false, ExchangeDelivery("a", "b"): false,
 	} {
 		if got := SafeReply(reply); got != want {
 			t.Errorf("SafeReply(%q) = %v, want %v", reply, got, want)

@@ -34,6 +34,7 @@ const (
 // Store is a catalog.Store.
 type Store struct {
 	conn       *nats.Conn
+	js         jetstream.JetStream
 	bucket     jetstream.KeyValue
 	stream     jetstream.Stream
 	keyPrefix  string // of the subjects in the stream
@@ -43,7 +44,7 @@ type Store struct {
 // Open returns the store in a bucket that exists, keeps one value a key, and expires nothing.
 func Open(ctx context.Context, js jetstream.JetStream, bucket string) (*Store, error) {
 	stream := "KV_" + bucket
-	s := &Store{conn: js.Conn(), keyPrefix: "$KV." + bucket + ".", getSubject: election.APIPrefix(js) + "STREAM.MSG.GET." + stream}
+	s := &Store{conn: js.Conn(), js: js, keyPrefix: "$KV." + bucket + ".", getSubject: election.APIPrefix(js) + "STREAM.MSG.GET." + stream}
 	return s, persist(ctx, func(ctx context.Context) (err error) {
 		if s.bucket, err = js.KeyValue(ctx, bucket); err == nil {
 			s.stream, err = js.Stream(ctx, stream)
@@ -59,31 +60,36 @@ func persist(ctx context.Context, request func(context.Context) error) error {
 	return election.Outlast(ctx, attemptTimeout, request)
 }
 
-// read asks the bucket's leader for a key. KeyValue.Get may be answered by a follower that is behind.
+// stored is a message of the bucket's stream, or the zero value for none.
+type stored struct {
+	Subject string
+	Seq     uint64
+	Data    []byte
+}
+
+// last asks the bucket's leader for the newest message of the keys. KeyValue.Get may be answered by a follower that is behind.
+func (s *Store) last(ctx context.Context, keys string) (stored, error) {
+	var reply struct {
+		Error   *jetstream.APIError
+		Message stored
+	}
+	message, err := s.conn.RequestWithContext(ctx, s.getSubject, fmt.Appendf(nil, `{"last_by_subj":%q}`, s.keyPrefix+keys))
+	if err == nil {
+		err = json.Unmarshal(message.Data, &reply)
+	}
+	if err == nil && reply.Error != nil && reply.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
+		err = reply.Error
+	}
+	return reply.Message, err
+}
+
 func (s *Store) read(ctx context.Context, key string) (value []byte, revision uint64, err error) {
-	request := fmt.Appendf(nil, `{"last_by_subj":%q}`, s.keyPrefix+key)
-	err = persist(ctx, func(ctx context.Context) error {
-		message, err := s.conn.RequestWithContext(ctx, s.getSubject, request)
-		if err != nil {
-			return err
-		}
-		var reply struct {
-			Error   *jetstream.APIError
-			Message struct {
-				Seq  uint64
-				Data []byte
-			}
-		}
-		if err := json.Unmarshal(message.Data, &reply); err != nil {
-			return err
-		}
-		if reply.Error != nil && reply.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-			return reply.Error
-		}
-		value, revision = reply.Message.Data, reply.Message.Seq
-		return nil
+	var found stored
+	err = persist(ctx, func(ctx context.Context) (err error) {
+		found, err = s.last(ctx, key)
+		return err
 	})
-	return value, revision, err
+	return found.Data, found.Seq, err
 }
 
 // Head implements catalog.Store.

@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -27,14 +28,18 @@ const (
 	silenceTicks = 20
 	// lingerTicks is how long early messages wait for their invitation, and an ended context is remembered.
 	lingerTicks = 60
+	// A node that hears nothing writes to its own stream every checkTicks, and makes the stream anew after deafTicks.
+	checkTicks, deafTicks = 2, 8
 )
 
 // ExchangeConfig describes one node's end of the exchange.
 type ExchangeConfig struct {
-	Conn   *nats.Conn
-	Node   string
-	Layout Layout
-	Budget *joinstate.Budget // charged for what has arrived and is not yet read
+	Conn *nats.Conn
+	Node string
+	// Incarnation keeps an earlier process of the same name, if one still runs, from receiving.
+	Incarnation string
+	Layout      Layout
+	Budget      *joinstate.Budget // charged for what has arrived and is not yet read
 	// Deliver, if set, returns how many copies of a message arrive. It lets tests lose and repeat messages.
 	Deliver func(Message) int
 	Logger  *slog.Logger
@@ -59,9 +64,11 @@ type Exchange struct {
 	chunk      int
 	invited    func(*Session)
 	deliveries *nats.Subscription
+	listening  atomic.Bool
 	stop       context.CancelFunc
 	watching   sync.WaitGroup
 	now        atomic.Int64 // in ticks
+	delivered  atomic.Int64 // when anything last arrived
 
 	mu    sync.Mutex
 	open  map[string]*Session
@@ -70,7 +77,7 @@ type Exchange struct {
 	heard map[string]int64 // when each node last sent anything
 }
 
-// OpenExchange creates the node's stream and consumer.
+// OpenExchange creates the node's stream and consumer, in place of any from an earlier run.
 func OpenExchange(ctx context.Context, config ExchangeConfig) (*Exchange, error) {
 	js, err := config.Layout.JetStream(config.Conn)
 	if err != nil {
@@ -80,12 +87,13 @@ func OpenExchange(ctx context.Context, config ExchangeConfig) (*Exchange, error)
 		config: config, js: js, chunk: min(maxChunk, int(config.Conn.MaxPayload())-trailerSize),
 		open: map[string]*Session{}, ended: map[string]*Session{}, heard: map[string]int64{},
 	}
-	if err := election.Await(ctx, x.createStream); err != nil {
+	if err := x.remakeStream(ctx); err != nil {
 		return nil, fmt.Errorf("create the exchange stream of %s: %w", config.Node, err)
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	x.stop = stop
-	x.watching.Go(func() { x.watch(life) })
+	x.watching.Go(func() { x.everyTick(life, x.tick) })
+	x.watching.Go(func() { x.everyTick(life, func() { x.keepStream(life) }) })
 	return x, nil
 }
 
@@ -93,10 +101,22 @@ func OpenExchange(ctx context.Context, config ExchangeConfig) (*Exchange, error)
 // that another node starts, with that node as node 0 and a payload under way on InviteStep.
 func (x *Exchange) Listen(invited func(*Session)) (err error) {
 	x.invited = invited
-	if x.deliveries, err = x.config.Conn.Subscribe(subjects.ExchangeDelivery(x.config.Node), x.receive); err != nil {
+	x.delivered.Store(x.now.Load())
+	defer x.listening.Store(true)
+	if x.deliveries, err = x.config.Conn.Subscribe(subjects.ExchangeDelivery(x.config.Node, x.config.Incarnation), x.receive); err != nil {
 		return err
 	}
 	return x.deliveries.SetPendingLimits(-1, -1) // credits bound what is in flight; past a limit the client would drop it
+}
+
+// remakeStream starts over if that takes long, since NATS may have placed the stream on a server that has died.
+func (x *Exchange) remakeStream(ctx context.Context) error {
+	return election.Outlast(ctx, 3*time.Second, func(ctx context.Context) error {
+		if err := deleteStream(ctx, x.js, subjects.ExchangeStream(x.config.Node)); err != nil {
+			return err
+		}
+		return election.Await(ctx, x.createStream)
+	})
 }
 
 func (x *Exchange) createStream(ctx context.Context) error {
@@ -115,12 +135,15 @@ func (x *Exchange) createStream(ctx context.Context) error {
 	}
 	_, err := x.js.CreateOrUpdatePushConsumer(ctx, config.Name, jetstream.ConsumerConfig{
 		Durable:        subjects.ExchangeConsumer,
-		DeliverSubject: subjects.ExchangeDelivery(node),
+		DeliverSubject: subjects.ExchangeDelivery(node, x.config.Incarnation),
 		AckPolicy:      jetstream.AckNonePolicy,
 		MemoryStorage:  true,
 		FlowControl:    true,
 		IdleHeartbeat:  time.Minute, // flow control requires one
 	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) { // a request to delete it has come late
+		return election.ErrNotYet
+	}
 	return err
 }
 
@@ -166,6 +189,7 @@ func (x *Exchange) retire(s *Session) {
 }
 
 func (x *Exchange) receive(message *nats.Msg) {
+	x.delivered.Store(x.now.Load())
 	if len(message.Data) == 0 {
 		x.answerFlowControl(message)
 		return
@@ -203,25 +227,32 @@ func (x *Exchange) answerFlowControl(message *nats.Msg) {
 	}
 }
 
-func (x *Exchange) watch(ctx context.Context) {
+func (x *Exchange) everyTick(ctx context.Context, do func()) {
 	ticker := time.NewTicker(cmp.Or(x.config.tick, defaultTick))
 	defer ticker.Stop()
-	var reconnects uint64
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			do()
 		}
-		x.tick()
-		// A server that restarts forgets its memory streams.
-		if n := x.config.Conn.Stats().Reconnects; n != reconnects && x.config.Conn.IsConnected() {
-			if err := x.createStream(ctx); err != nil {
-				x.config.Logger.Warn("cannot restore the exchange stream", "error", err)
-			} else {
-				reconnects = n
-			}
+	}
+}
+
+// keepStream replaces a stream that no longer delivers. Its server may have restarted and
+// forgotten it, or died with it, or a namesake that has since stopped may have taken it over.
+func (x *Exchange) keepStream(ctx context.Context) {
+	switch silent := x.now.Load() - x.delivered.Load(); {
+	case !x.listening.Load() || silent < checkTicks:
+	case silent < deafTicks:
+		_ = x.config.Conn.Publish(subjects.Exchange(x.config.Node, "check", x.config.Node), nil) // failure shows as silence
+	default:
+		x.config.Logger.Warn("the exchange stream does not deliver, and is made anew")
+		if err := x.remakeStream(ctx); err != nil && ctx.Err() == nil {
+			x.config.Logger.Warn("cannot restore the exchange stream", "error", err)
 		}
+		x.delivered.Store(x.now.Load())
 	}
 }
 

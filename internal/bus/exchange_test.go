@@ -35,7 +35,7 @@ func newRig(t testing.TB) *rig {
 	r.tamper(func(Message) int { return 1 })
 	for i, name := range r.config.Nodes {
 		x := must(OpenExchange(t.Context(), ExchangeConfig{
-			Conn: connect(t, r, i, ExchangeAccount), Node: name, Layout: r.Layout(), Budget: r.budget, Logger: quiet,
+			Conn: connect(t, r, i, ExchangeAccount), Node: name, Incarnation: "first", Layout: r.Layout(), Budget: r.budget, Logger: quiet,
 			Deliver: func(m Message) int { return (*r.deliver.Load())(m) }, tick: time.Hour,
 		}))
 		t.Cleanup(x.Close)

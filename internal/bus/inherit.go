@@ -77,7 +77,7 @@ func (e *Embedded) inherit(ctx context.Context, alone *Embedded, account Account
 
 // copyStream feeds one server's snapshot to another's restore, a chunk at a time.
 func copyStream(ctx context.Context, from, to jetstream.JetStream, name string) error {
-	if err := election.Await(ctx, func(ctx context.Context) error { return deleteStream(ctx, to, name) }); err != nil {
+	if err := deleteStream(ctx, to, name); err != nil {
 		return err
 	}
 	chunks, err := from.Conn().SubscribeSync(nats.NewInbox())
@@ -160,8 +160,9 @@ func confirmCopy(ctx context.Context, from, to jetstream.JetStream, name string)
 	return errors.Join(append(problems, consumers.Err())...)
 }
 
+// deleteStream asks until the stream is gone. If its server has died, only the second request gets an answer.
 func deleteStream(ctx context.Context, js jetstream.JetStream, name string) error {
-	if err := js.DeleteStream(ctx, name); !errors.Is(err, jetstream.ErrStreamNotFound) {
+	if err := election.Await(ctx, func(ctx context.Context) error { return js.DeleteStream(ctx, name) }); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
 	}
 	return nil

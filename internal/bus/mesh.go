@@ -155,6 +155,7 @@ func (e *Embedded) Founders() []string { return e.founders }
 
 // Belong tells later peers which cluster this server's data now belongs to.
 func (e *Embedded) Belong(cluster string) {
+	e.log.serving.Store(true)
 	e.roll.amend(func(self *card) { self.Cluster, self.Growing, self.Founders = cluster, false, nil })
 }
 

@@ -64,7 +64,7 @@ func StartEmbedded(ctx context.Context, config ServerConfig) (*Embedded, error) 
 		e.Close()
 		return nil, err
 	}
-	e.log.serving.Store(true)
+	e.log.serving.Store(config.Mesh == nil) // in a mesh, the start goes on until Belong
 	return e, nil
 }
 

@@ -3,6 +3,7 @@ package clustertest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,4 +111,36 @@ func awaitLog(t *testing.T, p *proctest.Process, text string) {
 		}
 		return nil
 	})
+}
+
+// awaitReplicas waits until so many nodes are up, and every shard has its copies where they belong.
+func awaitReplicas(t *testing.T, url string, nodes int) {
+	t.Helper()
+	c := client(t, url)
+	proctest.Eventually(t, func() error {
+		status, err := c.Status(t.Context())
+		if err != nil {
+			return err
+		}
+		up := slices.DeleteFunc(slices.Clone(status.Nodes), func(n joinbus.NodeStatus) bool { return n.State != "up" })
+		if status.Tables = nil; len(up) != nodes || status.UnderReplicated+status.Moving > 0 {
+			return fmt.Errorf("the status is %+v", *status)
+		}
+		return nil
+	})
+}
+
+// awaitVoters waits until every node knows that the NATS servers are theirs and no more.
+func awaitVoters(t *testing.T, c *proctest.Cluster) {
+	t.Helper()
+	for _, n := range c.Nodes {
+		asked := client(t, n.URL)
+		proctest.Eventually(t, func() error {
+			status, err := asked.Status(t.Context())
+			if err == nil && status.Servers != len(c.Nodes) {
+				err = fmt.Errorf("%s counts %d servers", n.Name, status.Servers)
+			}
+			return err
+		})
+	}
 }

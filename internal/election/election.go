@@ -47,6 +47,13 @@ const (
 	consumerOffline    jetstream.ErrorCode = 10119
 )
 
+// Overtaken reports whether a compare-and-set lost to another write, which may still be under way.
+func Overtaken(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return errors.Is(err, jetstream.ErrKeyRevisionMismatch) ||
+		ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+}
+
 func passing(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		code := refusal.ErrorCode

@@ -73,7 +73,7 @@ func (c *Cluster) ensureBucket(ctx context.Context, config jetstream.KeyValueCon
 
 // replicateBuckets puts each bucket on as many servers as will take it, up to three, and reports whether none is left short.
 func (c *Cluster) replicateBuckets(ctx context.Context) (done bool) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, chorePatience)
 	defer cancel()
 	done = true
 	for _, bucket := range c.buckets() {
@@ -109,8 +109,11 @@ func (c *Cluster) vacate(js jetstream.JetStream) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	var streams []error
-	for _, name := range c.names() {
-		if err := js.DeleteStream(ctx, subjects.ExchangeStream(name)); !errors.Is(err, jetstream.ErrStreamNotFound) {
+	for _, n := range c.nodes {
+		if n.exchange == nil { // the stream may be that of a namesake
+			continue
+		}
+		if err := js.DeleteStream(ctx, subjects.ExchangeStream(n.name)); !errors.Is(err, jetstream.ErrStreamNotFound) {
 			streams = append(streams, err)
 		}
 	}

@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -70,11 +71,15 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	ctx = access.With(ctx, access.Administrator)
 	c := &Cluster{dir: dir}
 	c.life, c.end = context.WithCancelCause(context.Background())
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
+	defer context.AfterFunc(c.life, abort)()
 	c.SetHooks(Hooks{})
 	if c.config, err = config.withDefaults(dir.manifest); err == nil {
 		err = c.start(ctx, mesh)
 	}
 	if err != nil {
+		err = cmp.Or(c.failure(), err)
 		_ = c.Close() // the first error says more
 		return nil, err
 	}
@@ -93,6 +98,9 @@ func (c *Cluster) start(ctx context.Context, mesh *bus.Mesh) (err error) {
 	}
 	if err := c.startNetwork(ctx, mesh); err != nil {
 		return err
+	}
+	if c.dir.Peers {
+		c.repeat(c.watchExpulsion)
 	}
 	conn, err := c.connect(0, bus.ControlAccount)
 	if err != nil {
@@ -115,9 +123,15 @@ func (c *Cluster) start(ctx context.Context, mesh *bus.Mesh) (err error) {
 		return err
 	}
 	if (c.dir.routed() || c.dir.ExternalNATS) && !c.replicateBuckets(ctx) {
-		c.chores.Go(func() { c.repeat(c.replicateBuckets) })
+		c.repeat(c.replicateBuckets)
 	}
-	return c.each(ctx, (*node).serve)
+	if err := c.each(ctx, (*node).serve); err != nil {
+		return err
+	}
+	if c.dir.Peers {
+		c.repeat(c.tendServers)
+	}
+	return nil
 }
 
 func (c *Cluster) startNetwork(ctx context.Context, mesh *bus.Mesh) error {
@@ -188,20 +202,6 @@ func (c *Cluster) jetStream(conn *nats.Conn) (jetstream.JetStream, error) {
 	return c.network.Layout().JetStream(conn)
 }
 
-// choreEvery is how often a process looks after the cluster's NATS.
-const choreEvery = 2 * time.Second
-
-// repeat runs a chore in the background until it is done.
-func (c *Cluster) repeat(chore func(context.Context) (done bool)) {
-	for done := false; !done; done = chore(c.life) {
-		select {
-		case <-c.life.Done():
-			return
-		case <-time.After(choreEvery):
-		}
-	}
-}
-
 // URLs lists where clients connect.
 func (c *Cluster) URLs() []string { return c.network.URLs() }
 
@@ -232,15 +232,21 @@ func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
 // Close stops everything. It may be called more than once.
 func (c *Cluster) Close() error {
 	c.closing.Do(func() {
-		c.settle()
+		failure := c.failure()
+		if failure == nil {
+			c.settle()
+		}
 		c.end(nil)
 		c.chores.Wait()
 		for _, n := range c.nodes {
 			n.halt()
 		}
-		problems := []error{c.each(context.Background(), func(n *node, _ context.Context) error { return n.close() })}
+		problems := []error{failure, c.each(context.Background(), func(n *node, _ context.Context) error { return n.close() })}
+		if failure == nil {
+			c.leave()
+		}
 		if c.setup != nil {
-			if c.dir.ExternalNATS && c.ring.Valid() {
+			if c.dir.ExternalNATS && c.ring.Valid() && failure == nil {
 				problems = append(problems, c.vacate(c.setup))
 			}
 			c.setup.Conn().Close()

@@ -151,7 +151,9 @@ func (c *Cluster) openCatalog(ctx context.Context, js jetstream.JetStream) (*cat
 	if err != nil {
 		return nil, err
 	}
-	if c.embedded != nil {
+	if c.dir.Peers {
+		return catalog.Open(ctx, sparing{records.Lease(), c.dir.path})
+	} else if c.embedded != nil {
 		return catalog.Open(ctx, sparing{records, c.dir.path})
 	}
 	return catalog.Open(ctx, records)

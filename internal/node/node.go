@@ -8,12 +8,11 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/joinbus/joinbus/actors"
@@ -32,17 +31,17 @@ import (
 	"github.com/joinbus/joinbus/internal/store"
 	"github.com/joinbus/joinbus/joinstate"
 	"github.com/joinbus/joinbus/ring/membership"
-	"github.com/joinbus/joinbus/subjects"
 )
 
 // node is one member of the ring. A part that has not been started is nil.
 type node struct {
-	cluster *Cluster
-	index   int
-	name    string
-	logger  *slog.Logger
-	budget  *joinstate.Budget
-	board   *activity.Board
+	cluster     *Cluster
+	index       int
+	name        string
+	incarnation string // new at each start
+	logger      *slog.Logger
+	budget      *joinstate.Budget
+	board       *activity.Board
 	// caughtUp is set once the node has had all its blocks.
 	caughtUp atomic.Bool
 	closed   atomic.Bool
@@ -67,7 +66,7 @@ type node struct {
 func newNode(c *Cluster, index int) *node {
 	name := c.dir.nodeName(index)
 	logger := c.config.Logger.With("node", name)
-	return &node{cluster: c, index: index, name: name, logger: logger, board: activity.NewBoard(name, logger), budget: joinstate.NewBudget(c.config.Memory)}
+	return &node{cluster: c, index: index, name: name, incarnation: nuid.Next(), logger: logger, board: activity.NewBoard(name, logger), budget: joinstate.NewBudget(c.config.Memory)}
 }
 
 // join starts everything but the taking of requests.
@@ -79,10 +78,10 @@ func (n *node) join(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := n.claimName(ctx, js); err != nil { // before the exchange stream, which may be a namesake's
+		return err
+	}
 	group, starting := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return n.cluster.awaitRecord(starting, false, func(ctx context.Context) error { return n.joinRing(ctx, js) })
-	})
 	group.Go(func() error { return n.openTables(starting, js) })
 	group.Go(n.openSources)
 	if n.cluster.dir.Nodes > 1 || n.cluster.dir.Peers || n.cluster.dir.ExternalNATS {
@@ -116,14 +115,6 @@ func (n *node) join(ctx context.Context) (err error) {
 	return n.replicas.Listen()
 }
 
-func (n *node) joinRing(ctx context.Context, js jetstream.JetStream) error {
-	bucket, err := js.KeyValue(ctx, subjects.MembersBucket)
-	if err == nil {
-		n.member, err = membership.Join(ctx, bucket, n.name, membership.Interval, n.logger)
-	}
-	return err
-}
-
 func (n *node) openTables(ctx context.Context, js jetstream.JetStream) (err error) {
 	if n.catalog, err = n.cluster.openCatalog(ctx, js); err != nil {
 		return err
@@ -144,13 +135,14 @@ func (n *node) openExchange(ctx context.Context) (err error) {
 		return err
 	}
 	n.exchange, err = bus.OpenExchange(ctx, bus.ExchangeConfig{
-		Conn: n.rows, Node: n.name, Layout: n.cluster.network.Layout(), Budget: n.budget, Deliver: n.copies, Logger: n.logger,
+		Conn: n.rows, Node: n.name, Incarnation: n.incarnation, Layout: n.cluster.network.Layout(), Budget: n.budget, Deliver: n.copies, Logger: n.logger,
 	})
 	return err
 }
 
 // serve takes requests, once every node has joined.
 func (n *node) serve(ctx context.Context) (err error) {
+	n.member.Announce()
 	n.awaitPeers(ctx)
 	if err := n.replicas.Serve(ctx); err != nil {
 		return fmt.Errorf("put %s on the ring: %w", n.name, err)
@@ -164,27 +156,6 @@ func (n *node) serve(ctx context.Context) (err error) {
 	n.keepIndexes()
 	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}, n.board, n.logger)
 	return err
-}
-
-// peerPatience bounds the wait for nodes that are starting too.
-const peerPatience = 30 * time.Second
-
-// awaitPeers lets the nodes that start together with this one take part in its first query.
-func (n *node) awaitPeers(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, peerPatience)
-	defer cancel()
-	starting := n.cluster.names()
-	if n.cluster.dir.Peers {
-		starting = n.cluster.embedded.Neighbours()
-	}
-	for _, peer := range starting {
-		if peer == n.name || !slices.Contains(n.cluster.ring.Nodes, peer) {
-			continue
-		}
-		if err := n.exchange.Reach(ctx, peer); err != nil {
-			n.logger.Warn("a peer is not ready", "peer", peer, "error", err)
-		}
-	}
 }
 
 func (n *node) perform(ctx context.Context, job *statement.Job, env exec.Env) (*statement.Outcome, error) {
@@ -210,6 +181,9 @@ func (n *node) usage(ctx context.Context) (usage Usage, err error) {
 func (n *node) halt() {
 	if n.standing != nil {
 		n.standing.Close()
+	}
+	if n.member != nil && n.cluster.failure() == nil {
+		n.member.Withdraw()
 	}
 	if n.replicas != nil { // first, so that a query which starts over leaves this node out
 		n.replicas.Close()

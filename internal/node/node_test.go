@@ -175,6 +175,12 @@ func TestBadSettings(t *testing.T) {
 		"memory":         {Memory: -1},
 		"timeout":        {QueryTimeout: -1},
 		"listen address": {NATS: "unused", Listen: "127.0.0.1:0"},
+		"letters":        {Name: "a.b"},
+		"runs one node":  {Name: "a", Nodes: 2},
+		"go together":    {Name: "a", Peers: []string{"127.0.0.1:1"}},
+		"meet on that":   {Name: "a", NATS: "unused", Peers: []string{"127.0.0.1:1"}},
+		"named node":     {Name: "a"},
+		"domain":         {JetStreamDomain: "hub"},
 		"both a user":    {User: "ann"},
 		"throw-away":     {Catalog: "unused"},
 	} {

@@ -34,6 +34,9 @@ func (h handler) Status(ctx context.Context) (*protocol.Status, error) {
 	}
 	status := statusOf(h.node.replicas.Survey(ctx))
 	status.Tables = tables
+	if c := h.node.cluster; c.dir.Peers {
+		status.Servers = c.embedded.Voters()
+	}
 	return &status, nil
 }
 
@@ -69,5 +72,8 @@ func (h handler) Drain(ctx context.Context, drain *protocol.Drain) error {
 	if err := h.node.replicas.Drain(ctx, drain.Node, drain.Undo); err != nil || drain.Undo || drain.NoWait {
 		return err
 	}
-	return h.node.replicas.AwaitDrained(ctx, drain.Node)
+	if err := h.node.replicas.AwaitDrained(ctx, drain.Node); err != nil {
+		return err
+	}
+	return h.node.awaitEvacuation(ctx, drain.Node)
 }

@@ -40,10 +40,12 @@ func removeSpills(dir string) {
 }
 
 // AwaitRestart reports, once it is so, that an embedded server has stopped storing because
-// its disk was full, and that the disk has room again. It gives up when the context ends.
+// its disk was full, and that the disk has room again. It gives up when the context ends, or the nodes cannot go on.
 func (c *Cluster) AwaitRestart(ctx context.Context) bool {
 	select {
 	case <-ctx.Done():
+		return false
+	case <-c.life.Done():
 		return false
 	case <-c.starved:
 		return disk.AwaitRoom(ctx, c.dir.path)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -109,6 +110,7 @@ type Cluster struct {
 	t       testing.TB
 	options Options
 	network *network
+	planned int
 }
 
 // New lays a cluster out, and starts nothing.
@@ -141,8 +143,9 @@ func StartAll(nodes ...*Node) {
 
 // Plan adds a node to the peers of every later start, and does not start it.
 func (c *Cluster) Plan() *Node {
+	c.planned++
 	n := &Node{
-		Name: fmt.Sprint("n", len(c.Nodes)+1), Dir: c.t.TempDir(), URL: c.options.NATS,
+		Name: fmt.Sprint("n", c.planned), Dir: c.t.TempDir(), URL: c.options.NATS,
 		cluster: c, listen: FreeAddress(c.t), route: FreeAddress(c.t),
 	}
 	if n.URL == "" {
@@ -157,6 +160,11 @@ func (c *Cluster) Plan() *Node {
 	}
 	c.Nodes = append(c.Nodes, n)
 	return n
+}
+
+// Retire takes a node that has stopped out of Nodes, and out of the peers of every later start.
+func (c *Cluster) Retire(n *Node) {
+	c.Nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(other *Node) bool { return other == n })
 }
 
 // Add starts one more node, and waits until it is ready.

@@ -121,6 +121,8 @@ type Status struct {
 	Replicas int    `json:"replicas"`
 	Moving   int    `json:"moving"`
 	Epoch    uint64 `json:"epoch"` // of the ring
+	// Servers is how many embedded NATS servers of separate processes vote, of which a majority must be up.
+	Servers int `json:"servers,omitempty"`
 }
 
 // NodeStatus describes one member of the ring.

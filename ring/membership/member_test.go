@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"reflect"
@@ -26,12 +27,18 @@ func must[T any](value T, err error) T {
 }
 
 func newBucket(t *testing.T) jetstream.KeyValue {
+	_, bucket := newNATS(t)
+	return bucket
+}
+
+func newNATS(t *testing.T) (jetstream.JetStream, jetstream.KeyValue) {
 	s := must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}))
 	s.Start()
 	t.Cleanup(s.Shutdown)
 	conn := must(nats.Connect("", nats.InProcessServer(s)))
 	t.Cleanup(conn.Close)
-	return must(must(jetstream.New(conn)).CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "test"}))
+	js := must(jetstream.New(conn))
+	return js, must(js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "test"}))
 }
 
 func TestTheFirstRecordStands(t *testing.T) {
@@ -69,37 +76,80 @@ func TestChangesAtOnceAllCount(t *testing.T) {
 	}
 }
 
-func TestANodeGoesDownAndComesBack(t *testing.T) {
-	bucket := newBucket(t)
-	join := func(name string) *Member {
-		m := must(Join(t.Context(), bucket, name, 20*time.Millisecond, slog.New(slog.DiscardHandler)))
+func join(t *testing.T, js jetstream.JetStream, bucket jetstream.KeyValue, name string) (*Member, chan error, error) {
+	superseded := make(chan error, 1)
+	m, err := Join(t.Context(), Config{
+		Conn: js.Conn(), Bucket: bucket, Name: name, Incarnation: rand.Text(), Interval: Interval / 2,
+		Superseded: func(err error) { superseded <- err }, Logger: slog.New(slog.DiscardHandler),
+	})
+	if err == nil {
 		t.Cleanup(m.Stop)
-		return m
 	}
-	a := join("a")
-	await := func(up bool) {
-		t.Helper()
-		for deadline := time.Now().Add(20 * time.Second); a.Up("b") != up; time.Sleep(time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("Up never became %v", up)
-			}
-		}
-	}
-	join("b").Stop()
-	await(false)
-	join("b")
-	await(true)
+	return m, superseded, err
 }
 
-func TestAGapInOwnHeartbeatsBlamesNobody(t *testing.T) {
-	m := &Member{name: "a", interval: time.Second, beats: map[string]time.Time{}}
-	m.observe("b", time.Unix(0, 0))
-	for _, c := range []struct {
-		second int64
-		up     bool
-	}{{0, true}, {1, true}, {60, true}, {62, true}, {64, true}, {66, true}, {67, false}} {
-		if m.observe("a", time.Unix(c.second, 0)); m.Up("b") != c.up || !m.Up("a") {
-			t.Errorf("second %d: b up = %v", c.second, !c.up)
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never happened: %s", what)
 		}
 	}
+}
+
+func TestANodeGoesDownAndComesBack(t *testing.T) {
+	t.Parallel()
+	js, bucket := newNATS(t)
+	a, _, _ := join(t, js, bucket, "a")
+	up, down := func() bool { return a.Up("b") }, func() bool { return !a.Up("b") }
+	b, _, _ := join(t, js, bucket, "b")
+	eventually(t, "b is starting", func() bool { return a.Starting("b") && !a.Up("b") })
+	b.Announce()
+	eventually(t, "b is up", up)
+	b.Stop()
+	eventually(t, "b falls silent", down)
+	b, _, _ = join(t, js, bucket, "b")
+	b.Announce()
+	eventually(t, "b is back", up)
+	b.Withdraw()
+	eventually(t, "b withdraws", down)
+}
+
+func TestSilenceCountsInOwnHeartbeats(t *testing.T) {
+	m := &Member{config: Config{Name: "a"}, peers: map[string]peer{}}
+	m.observe(heartbeat{Name: "b", Up: true})
+	for beats := range missed + 2 {
+		if m.observe(heartbeat{Name: "a"}); m.Up("b") != (beats <= missed) {
+			t.Errorf("after %d heartbeats, b up = %v", beats, m.Up("b"))
+		}
+		m.observe(heartbeat{Name: "a", Regular: true})
+	}
+}
+
+func TestOneProcessHasAName(t *testing.T) {
+	t.Parallel()
+	js, bucket := newNATS(t)
+	first, superseded, _ := join(t, js, bucket, "a")
+	if _, _, err := join(t, js, bucket, "a"); err == nil || fault.From(err).Code != fault.Conflict {
+		t.Fatalf("a namesake got %v", err)
+	}
+	for _, subscription := range first.subscriptions { // it answers no more than a paused process does
+		_ = subscription.Unsubscribe()
+	}
+	_, lost, err := join(t, js, bucket, "a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	select {
+	case <-superseded:
+	case err := <-lost:
+		t.Fatalf("the later process stopped: %v", err)
+	}
+	if err := must(js.Stream(t.Context(), "KV_test")).Purge(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "a lapsed claim is made again", func() bool {
+		_, err := bucket.Get(t.Context(), "a")
+		return err == nil
+	})
 }

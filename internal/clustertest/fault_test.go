@@ -1,0 +1,184 @@
+package clustertest
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/internal/proctest"
+)
+
+var (
+	rounds   = flag.Int("rounds", 3, "how many faults TestFaults causes in all")
+	clusters = flag.Int("clusters", 1, "how many clusters share those rounds, side by side")
+	seed     = flag.Uint64("seed", 1, "the seed of the first cluster's faults")
+)
+
+// storm is a cluster under load, to which faults happen.
+type storm struct {
+	t       *testing.T
+	cluster *proctest.Cluster
+	random  *rand.Rand
+	load    *workload
+}
+
+// A fault begins and ends. Any node may be its victim, and every node coordinates.
+type fault struct {
+	name   string
+	strike func(s *storm, victim *proctest.Node)
+}
+
+var faults = []fault{
+	{"kill", func(s *storm, n *proctest.Node) {
+		n.Kill()
+		s.endure()
+		proctest.StartAll(n)
+	}},
+	{"kill and start at once", func(_ *storm, n *proctest.Node) {
+		n.Kill()
+		proctest.StartAll(n)
+	}},
+	{"pause", func(s *storm, n *proctest.Node) {
+		n.Pause()
+		s.endure()
+		n.Resume()
+	}},
+	{"restart", func(_ *storm, n *proctest.Node) {
+		n.Stop()
+		proctest.StartAll(n)
+	}},
+	{"stall routes", func(s *storm, n *proctest.Node) {
+		n.Isolate()
+		s.endure()
+		n.Heal()
+	}},
+	{"cut routes", func(s *storm, n *proctest.Node) {
+		n.Sever()
+		s.endure()
+		n.Heal()
+	}},
+	{"add or drain", (*storm).resize},
+	{"add or drain", (*storm).resize},
+	{"lose a disk", func(s *storm, n *proctest.Node) {
+		s.awaitReplicas()
+		n.Kill()
+		check(s.t, os.RemoveAll(n.Dir))
+		proctest.StartAll(n)
+		s.awaitReplicas()
+	}},
+	{"kill all", func(s *storm, _ *proctest.Node) {
+		for _, n := range s.cluster.Nodes {
+			n.Kill()
+		}
+		proctest.StartAll(s.cluster.Nodes...)
+	}},
+}
+
+// endure lets a fault last: for a moment, or until the others have elected new leaders and gone on without the victim.
+func (s *storm) endure() {
+	if s.random.IntN(2) == 0 {
+		time.Sleep(time.Duration(s.random.Int64N(int64(2 * time.Second))))
+		return
+	}
+	s.awaitProgress()
+	time.Sleep(time.Duration(s.random.Int64N(int64(4 * time.Second))))
+}
+
+// awaitProgress waits for loads and joins that began after it was called.
+func (s *storm) awaitProgress() {
+	before := s.load.done()
+	proctest.Eventually(s.t, func() error {
+		if now := s.load.done(); !s.t.Failed() && (now.loads < before.loads+3 || now.joins < before.joins+3) {
+			return fmt.Errorf("the workload has come from %+v only to %+v", before, now)
+		}
+		return nil
+	})
+}
+
+func (s *storm) resize(victim *proctest.Node) {
+	if len(s.cluster.Nodes) == 3 {
+		s.cluster.Add()
+		s.aim()
+		return
+	}
+	via := s.cluster.Nodes[s.random.IntN(len(s.cluster.Nodes))]
+	check(s.t, client(s.t, via.URL).Drain(s.t.Context(), victim.Name))
+	victim.Kill()
+	check(s.t, os.RemoveAll(victim.Dir))
+	s.cluster.Retire(victim)
+	s.aim()
+	awaitVoters(s.t, s.cluster)
+}
+
+func (s *storm) aim() {
+	var urls []string
+	for _, n := range s.cluster.Nodes {
+		urls = append(urls, n.URL)
+	}
+	s.load.aim(urls)
+}
+
+func (s *storm) awaitReplicas() { awaitReplicas(s.t, s.cluster.Nodes[0].URL, len(s.cluster.Nodes)) }
+
+// awaitWhole waits until a load and a join have gone through every node.
+func (s *storm) awaitWhole() {
+	for _, n := range s.cluster.Nodes {
+		proctest.Eventually(s.t, func() error {
+			if !n.Running() {
+				s.t.Fatalf("%s has ended by itself: %v", n.Name, n.AwaitExit())
+			}
+			conn, err := dial(n.URL)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			c := joinbus.NewClient(conn)
+			return errors.Join(s.load.load(s.t.Context(), c, false), s.load.read(s.t.Context(), c, false))
+		})
+	}
+}
+
+func TestFaults(t *testing.T) {
+	parallel(t)
+	var all sync.WaitGroup
+	for i := range *clusters {
+		seed := *seed + uint64(i)
+		all.Go(func() { // not t.Parallel, which runs only as many as there are cores
+			t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { weather(t, seed, (*rounds+*clusters-1-i) / *clusters) })
+		})
+	}
+	all.Wait()
+}
+
+func weather(t *testing.T, seed uint64, rounds int) {
+	c := proctest.Start(t, proctest.Options{Nodes: 3, Proxies: true, Args: []string{"--shards", "8", "--replace-after", "2s"}})
+	s := &storm{t: t, cluster: c, random: rand.New(rand.NewPCG(seed, seed)), load: newWorkload(t, c.Nodes[0].URL)}
+	s.aim()
+	stop := s.load.start(seed, 150*time.Millisecond)
+	var deck []fault
+	for round := 1; round <= rounds && !t.Failed(); round++ {
+		if len(deck) == 0 {
+			deck = slices.Clone(faults)
+			s.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		began, victim := time.Now(), s.cluster.Nodes[s.random.IntN(len(s.cluster.Nodes))]
+		t.Logf("round %d at %s: %s, %s", round, began.Format("15:04:05.000"), deck[0].name, victim.Name)
+		deck[0].strike(s, victim)
+		deck = deck[1:]
+		s.awaitWhole()
+	}
+	stop()
+	s.awaitReplicas()
+	s.awaitWhole()
+	t.Logf("%d rounds: %+v", rounds, s.load.done())
+	for text, count := range s.load.errors {
+		t.Logf("%5d  %s", count, text)
+	}
+}
