@@ -1,6 +1,7 @@
 package clustertest
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -16,9 +17,10 @@ import (
 )
 
 var (
-	rounds   = flag.Int("rounds", 3, "how many faults TestFaults causes in all")
-	clusters = flag.Int("clusters", 1, "how many clusters share those rounds, side by side")
+	rounds   = flag.Int("rounds", 6, "how many faults TestFaults causes in all")
+	clusters = flag.Int("clusters", 2, "how many clusters share those rounds, side by side")
 	seed     = flag.Uint64("seed", 1, "the seed of the first cluster's faults")
+	heavy    = flag.Duration("heavy", 0, "how long TestHeavyJoinsStarveNoHeartbeat keeps every core busy")
 )
 
 // storm is a cluster under load, to which faults happen.
@@ -180,5 +182,35 @@ func weather(t *testing.T, seed uint64, rounds int) {
 	t.Logf("%d rounds: %+v", rounds, s.load.done())
 	for text, count := range s.load.errors {
 		t.Logf("%5d  %s", count, text)
+	}
+}
+
+// A node that missed its heartbeats would be replaced at once, which changes the ring.
+func TestHeavyJoinsStarveNoHeartbeat(t *testing.T) {
+	if *heavy == 0 {
+		t.Skip("it takes every core; give -heavy")
+	}
+	c := proctest.Start(t, proctest.Options{Nodes: 3, Args: []string{"--replace-after", "1ms", "--memory", "1GiB"}})
+	asked := client(t, c.Nodes[0].URL)
+	must(asked.Exec(t.Context(), "CREATE TABLE big AS SELECT i FROM generate_series(1, 2000000) g(i)"))
+	before := must(asked.Status(t.Context())).Epoch
+	ctx, cancel := context.WithTimeout(t.Context(), *heavy)
+	defer cancel()
+	var clients sync.WaitGroup
+	for i := range 48 {
+		shuffling := client(t, c.Nodes[i%3].URL).With(joinbus.Options{Strategy: joinbus.Shuffle})
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				got, err := ask(ctx, shuffling, "SELECT count(*) FROM big a JOIN big b ON a.i * 7 = b.i * 7 + 7")
+				if ctx.Err() == nil && got != "1999999" {
+					t.Errorf("got %q, %v", got, err)
+					return
+				}
+			}
+		})
+	}
+	clients.Wait()
+	if after := must(asked.Status(t.Context())).Epoch; after != before {
+		t.Errorf("the ring went from epoch %d to %d", before, after)
 	}
 }

@@ -127,14 +127,14 @@ func (d *dataDir) load(config Config, peers bool) error {
 		return made("with --nodes %d", stored.Nodes)
 	case stored.Peers && !peers:
 		return made("with --name %s, --cluster-listen and --peers", d.Name)
-	case config.Name != "" && config.Name != d.nodeName(0) || d.Name != "" && d.Nodes > 1:
-		return made("with --name %s", d.nodeName(0))
 	case config.Shards != 0 && config.Shards != d.Shards:
 		return made("with %d shards", d.Shards)
 	case (config.NATS != "") != d.ExternalNATS:
 		return made("%s --nats", with[d.ExternalNATS])
 	case (config.Catalog != "") != d.ExternalCatalog:
 		return made("%s --catalog", with[d.ExternalCatalog])
+	case config.Name != "" && config.Name != d.nodeName(0) || d.Name != "" && d.Nodes > 1:
+		return made("with --name %s", d.nodeName(0))
 	}
 	d.raised = !d.growing && d.Nodes > stored.Nodes
 	return nil

@@ -139,24 +139,33 @@ func (c *Cluster) awaitRecord(ctx context.Context, endless bool, read func(conte
 	})
 }
 
-func (c *Cluster) openCatalog(ctx context.Context, js jetstream.JetStream) (*catalog.Catalog, error) {
+func (c *Cluster) openCatalog(ctx context.Context, js jetstream.JetStream) (tables *catalog.Catalog, err error) {
 	if c.postgres != nil {
 		return catalog.Open(ctx, c.postgres)
 	}
 	var records *kvstore.Store
-	err := c.awaitRecord(ctx, false, func(ctx context.Context) (err error) {
+	err = c.awaitRecord(ctx, false, func(ctx context.Context) (err error) {
 		records, err = kvstore.Open(ctx, js, subjects.CatalogBucket)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	var store catalog.Store = records
 	if c.dir.Peers {
-		return catalog.Open(ctx, sparing{records.Lease(), c.dir.path})
-	} else if c.embedded != nil {
-		return catalog.Open(ctx, sparing{records, c.dir.path})
+		store = records.Lease()
 	}
-	return catalog.Open(ctx, records)
+	if c.embedded != nil {
+		store = sparing{store, c.dir.path}
+	}
+	// A start waits for a majority for as long as that takes, which a query would not.
+	err = election.Outlast(ctx, time.Minute, func(ctx context.Context) (err error) {
+		if tables, err = catalog.Open(ctx, store); err != nil && c.dir.Name != "" && fault.From(err).Code == fault.Unavailable {
+			return fmt.Errorf("%w: %w", election.ErrNotYet, err)
+		}
+		return err
+	})
+	return tables, err
 }
 
 // grow moves a lone server's streams into the cluster. Until the manifest is

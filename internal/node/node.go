@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,6 +20,7 @@ import (
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/activity"
 	"github.com/joinbus/joinbus/internal/bus"
+	"github.com/joinbus/joinbus/internal/election"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/protocol"
@@ -144,7 +146,7 @@ func (n *node) openExchange(ctx context.Context) (err error) {
 func (n *node) serve(ctx context.Context) (err error) {
 	n.member.Announce()
 	n.awaitPeers(ctx)
-	if err := n.replicas.Serve(ctx); err != nil {
+	if err := election.Outlast(ctx, time.Minute, n.replicas.Serve); err != nil {
 		return fmt.Errorf("put %s on the ring: %w", n.name, err)
 	}
 	if err := n.openRoster(); err != nil {
