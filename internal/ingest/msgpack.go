@@ -68,7 +68,7 @@ func (r *recoder) value(depth int) {
 		r.json, r.data = append(r.json, "null"...), r.data[1:]
 	case msgp.BinType:
 		r.json = append(hex.AppendEncode(append(r.json, `"\\x`...), take(r, msgp.ReadBytesZC)), '"')
-	case msgp.TimeType:
+	case msgp.TimeType, msgp.ExtensionType: // the library calls a time that ends the data an extension
 		r.json = take(r, msgp.ReadTimeUTCBytes).AppendFormat(r.json, `"`+time.RFC3339Nano+`"`)
 	case msgp.InvalidType:
 		r.err = errors.New("a value is cut short or has no known type")

@@ -20,7 +20,7 @@ func packed(value map[string]any) string { return string(must(msgpack.Marshal(va
 // Each case is read in one block, a block for each message, and message by message as it
 // is published. All must give what loading the same lines gives.
 func TestColumnsAreThoseOfALoad(t *testing.T) {
-	t.Parallel()
+	heavy(t)
 	cases := map[string][]string{
 		"late":       {`{"a":1}`, `{"a":2}`, `{"b":"x","a":3}`},
 		"wider":      {`{"a":1}`, `{"a":2.50}`, `{"a":-3.125}`, `{"a":12345678901234567890}`},
@@ -35,9 +35,6 @@ func TestColumnsAreThoseOfALoad(t *testing.T) {
 		"escapes":    {`{"a":"tab\t\u00e9\"","b c":1}`, "\ufeff {\n\"a\": \"é\"\n}\n"},
 	}
 	for _, blockRows := range []int{8, 1, 0} {
-		if testing.Short() && blockRows != 8 {
-			break
-		}
 		b := start(t, node.Config{BlockRows: blockRows})
 		for name, payloads := range cases {
 			b.stream(jetstream.StreamConfig{Name: name})
@@ -107,11 +104,13 @@ func TestMsgpack(t *testing.T) {
 	}))
 	b.want(`SELECT i, f, length(s), b, n, t, raw, l[1]."7" FROM stream.m ORDER BY _seq`,
 		`-1,2.00,,,,,,;1099511627776,1.25,3,true,,2026-01-02 03:04:05.000006+00,\x00ff,0.1`)
+	b.publish("m.x", packed(map[string]any{"t": at}))
+	b.want("SELECT t FROM stream.m WHERE _seq = 3", "2026-01-02 03:04:05.000006+00")
 	b.want("SELECT length(raw) FROM stream.m (raw bytea) WHERE _seq = 2", "2")
 }
 
 func TestUnreadablePayloads(t *testing.T) {
-	t.Parallel()
+	heavy(t)
 	b := start(t, node.Config{})
 	for i, test := range []struct{ payload, reason string }{
 		{`hello`, "neither a JSON object nor a msgpack map"},
@@ -127,6 +126,7 @@ func TestUnreadablePayloads(t *testing.T) {
 		{"\x81\xa1a", "msgpack"},
 		{"\xdf\xff\xff\xff\xff", "msgpack"},
 		{"\x81\xa1a" + strings.Repeat("\x91", 100_000), "nest"},
+		{"\x81\xa1a\xd6\x07abcd", "msgpack"},
 		{"\x80\x01", "bytes follow"},
 	} {
 		name := fmt.Sprint("u", i)
@@ -186,7 +186,7 @@ func TestEmptySourcesHaveAnyColumn(t *testing.T) {
 }
 
 func TestTooManyFields(t *testing.T) {
-	t.Parallel()
+	heavy(t)
 	b := start(t, node.Config{})
 	b.stream(jetstream.StreamConfig{Name: "wide"})
 	b.fill(5000, func(i int) (string, string) { return "wide.x", fmt.Sprintf(`{"id":%d,"k%[1]d":1}`, i) })

@@ -26,6 +26,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// heavy is t.Parallel for a test that is too slow for -short, and so for the race detector.
+func heavy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+	t.Parallel()
+}
+
 // bus is a cluster, with a user's view of its NATS.
 type bus struct {
 	*testing.T

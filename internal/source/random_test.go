@@ -79,7 +79,7 @@ func expected(model map[uint64]stored, passes func(uint64, stored) bool) string 
 }
 
 func TestRandomChangesBetweenQueries(t *testing.T) {
-	t.Parallel()
+	heavy(t)
 	for seed := range seedCount() {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			b, ctx, random := start(t, settings(seed)), t.Context(), rand.New(rand.NewPCG(uint64(seed), 8))

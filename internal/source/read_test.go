@@ -23,7 +23,7 @@ func numbered(stream string) func(int) (string, string) {
 }
 
 func TestConditionsNarrowWhatIsFetched(t *testing.T) {
-	t.Parallel()
+	heavy(t)
 	b := start(t, node.Config{BlockRows: 512, StreamCache: 1}) // so that every query fetches, and twice
 	stream := b.stream(jetstream.StreamConfig{Name: "s"})
 	b.fill(2000, numbered("s"))
@@ -282,7 +282,7 @@ func TestChangesDuringAQuery(t *testing.T) {
 }
 
 func TestLargeMessagesAndASmallCache(t *testing.T) {
-	t.Parallel()
+	heavy(t)
 	b := start(t, node.Config{Memory: 32 << 20, StreamCache: 4 << 20})
 	b.stream(jetstream.StreamConfig{Name: "s"})
 	b.fill(40, func(i int) (string, string) {
@@ -305,7 +305,7 @@ func TestLargeMessagesAndASmallCache(t *testing.T) {
 }
 
 func TestSparseSequences(t *testing.T) {
-	t.Parallel()
+	heavy(t)
 	b := start(t, node.Config{BlockRows: 16})
 	stream := b.stream(jetstream.StreamConfig{Name: "s", FirstSeq: 1 << 40})
 	b.fill(3000, func(i int) (string, string) { return fmt.Sprint("s.", i%1499 == 1), fmt.Sprintf(`{"n":%d}`, i) })

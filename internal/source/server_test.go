@@ -82,10 +82,7 @@ func TestOnTheUsersServer(t *testing.T) {
 }
 
 func TestAReadOutlivesItsConsumer(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it waits for a request to time out")
-	}
-	t.Parallel()
+	heavy(t)
 	b := start(t, node.Config{})
 	b.stream(jetstream.StreamConfig{Name: "s"})
 	b.fill(20_000, numbered("s"))
