@@ -321,10 +321,10 @@ func TestNodeNeverRepliesIntoReservedSubjects(t *testing.T) {
 	conn := dial(t, r.nats, "node")
 	seen, err := conn.SubscribeSync(">")
 	must(t, err)
-	for _, reply := range []string{"$KV.bucket.key", "joinbus.exchange.x", "a.*", "", "fine"} {
+	for _, reply := range []string{"$KV.bucket.key", "joinbus.exchange.x", "a.*", "", "payments.new", "_INBOX_ann.fine"} {
 		must(t, conn.PublishMsg(&nats.Msg{Subject: subjects.Query, Reply: reply, Data: []byte("select 1")}))
 	}
-	for msg := nextMessage(t, seen); msg.Subject != "fine"; msg = nextMessage(t, seen) {
+	for msg := nextMessage(t, seen); msg.Subject != "_INBOX_ann.fine"; msg = nextMessage(t, seen) {
 		if msg.Subject != subjects.Query {
 			t.Errorf("the node published to %s", msg.Subject)
 		}
