@@ -17,7 +17,7 @@ func (n *node) openResults(ctx context.Context, control jetstream.JetStream) (er
 	if err != nil {
 		return err
 	}
-	config := results.Config{Control: control, Clients: n.streams, Catalog: n.catalog, Copy: n.relay.Copy}
+	config := results.Config{Control: control, Clients: n.streams, Tap: n.sources.Tap(), Catalog: n.catalog, Copy: n.relay.Copy}
 	return n.cluster.awaitRecord(ctx, false, func(ctx context.Context) (err error) {
 		n.results, err = results.Open(ctx, config)
 		return err

@@ -148,7 +148,7 @@ func (s *Store) Replay(ctx context.Context, replay protocol.Replay, sink protoco
 		return err
 	}
 	wake := make(chan struct{}, 1)
-	frames := tail.New(s.Clients, subjects.ResultStream(record.Name), 0, wake)
+	frames := tail.New(s.Clients, s.Tap, subjects.ResultStream(record.Name), 0, wake)
 	defer frames.Close()
 	due := replay.After + 1
 	// A standing join's result has no beginning that a reader could miss.

@@ -24,6 +24,7 @@ import (
 	"github.com/joinbus/joinbus/internal/access"
 	"github.com/joinbus/joinbus/internal/envelope"
 	"github.com/joinbus/joinbus/internal/fault"
+	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/tail"
 	"github.com/joinbus/joinbus/subjects"
 )
@@ -65,6 +66,7 @@ func (r Record) Object() access.Object {
 type Config struct {
 	Control jetstream.JetStream // has the bucket
 	Clients jetstream.JetStream // has the streams
+	Tap     *source.Tap         // on the connection of Clients
 	Catalog *catalog.Catalog    // has the grants
 	// Copy is given each frame once it is stored, with the privilege on the result that it takes to see it.
 	Copy func(access.Privilege, access.Object, *nats.Msg)

@@ -168,7 +168,7 @@ func (f *fetcher) openConsumer(ctx context.Context) error {
 		return brokenOff{err}
 	default:
 		f.consumer, f.batchLimit = config.Name, consumer.CachedInfo().Config.MaxRequestBatch
-		f.tap.inboxes.Store(f.consumer, f.inbox)
+		f.tap.Divert(f.consumer, f.inbox.deliver)
 	}
 	return nil
 }
@@ -178,7 +178,7 @@ func (f *fetcher) close(ctx context.Context) {
 		f.inbox.close()
 	}
 	if f.consumer != "" {
-		f.tap.inboxes.Delete(f.consumer)
+		f.tap.Forget(f.consumer)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 		defer cancel()
 		_ = f.js.DeleteConsumer(ctx, f.stream, f.consumer) // or else the server does, once it is idle

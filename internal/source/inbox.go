@@ -130,10 +130,10 @@ func (in *inbox) consumed(d *delivery, msg *nats.Msg) (last bool) {
 }
 
 // deliver takes a consumer's message from the tap.
-func (in *inbox) deliver(m *Message, number uint64) {
+func (in *inbox) deliver(m Message, number uint64, _ int) {
 	in.mu.Lock()
 	if d := in.current; d != nil {
-		in.settle(d, in.add(d, m, number))
+		in.settle(d, in.add(d, &m, number))
 	}
 	in.mu.Unlock()
 }

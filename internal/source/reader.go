@@ -46,6 +46,9 @@ func NewReader(js jetstream.JetStream, tap *Tap, config Config) *Reader {
 // JetStream returns the account that is read.
 func (r *Reader) JetStream() jetstream.JetStream { return r.js }
 
+// Tap returns that of the account's connection.
+func (r *Reader) Tap() *Tap { return r.tap }
+
 // reading is one node's work on one source, for one job.
 type reading struct {
 	*Reader

@@ -18,13 +18,23 @@ const (
 	arenaBytes = 64 << 10
 )
 
-// Tap takes the messages of a Reader's consumers off a connection before the client
+// Tap takes the messages of chosen consumers off a connection before the client
 // library parses them, which costs it four allocations and more time than decoding
 // their payloads takes. All else passes through. So does all of a connection with TLS
 // or WebSockets, whose messages then arrive by their subscription.
 type Tap struct {
-	inboxes sync.Map // by the name of the consumer
+	receivers sync.Map // by the name of the consumer
 }
+
+// Receiver takes a consumer's message, its number among those, and the size that the
+// server charges to the request for it. It holds up the connection, so it must not wait.
+type Receiver func(m Message, number uint64, size int)
+
+// Divert sends a consumer's messages to a receiver, which may get a few more after Forget.
+func (t *Tap) Divert(consumer string, to Receiver) { t.receivers.Store(consumer, to) }
+
+// Forget undoes Divert.
+func (t *Tap) Forget(consumer string) { t.receivers.Delete(consumer) }
 
 // Option puts the tap on a connection. It must follow the options that say how to connect.
 func (t *Tap) Option(options *nats.Options) error {
@@ -68,7 +78,7 @@ type tappedConn struct {
 	arena      []byte
 
 	// The last consumer that was looked up, and how its reply subjects begin.
-	inbox       *inbox
+	receiver    Receiver
 	replyPrefix string
 }
 
@@ -127,7 +137,7 @@ func (c *tappedConn) frame() (needed int) {
 		return 0
 	}
 	size := lineEnd + h.size + len("\r\n")
-	if !c.findInbox(h.reply) {
+	if !c.findReceiver(h.reply) {
 		c.passing = size
 		return 0
 	}
@@ -145,23 +155,23 @@ func (c *tappedConn) frame() (needed int) {
 	subjectAt, dataAt := len(c.arena), len(c.arena)+len(h.subject)
 	c.arena = append(append(c.arena, h.subject...), payload[h.headerSize:]...)
 	m.Subject, m.Data = unsafe.String(&c.arena[subjectAt], len(h.subject)), c.arena[dataAt:len(c.arena):len(c.arena)]
-	c.inbox.deliver(&m, number)
+	c.receiver(m, number, len(h.subject)+len(h.reply)+h.size)
 	c.start += size
 	return 0
 }
 
-// findInbox reports whether a reply subject is that of one of the Reader's consumers.
-func (c *tappedConn) findInbox(reply string) bool {
-	if c.inbox != nil && strings.HasPrefix(reply, c.replyPrefix) {
+// findReceiver reports whether a reply subject is that of a consumer that is diverted.
+func (c *tappedConn) findReceiver(reply string) bool {
+	if c.receiver != nil && strings.HasPrefix(reply, c.replyPrefix) {
 		return true
 	}
 	consumer, rest := splitReply(reply)
 	if consumer == "" {
 		return false
 	}
-	in, found := c.tap.inboxes.Load(consumer)
+	to, found := c.tap.receivers.Load(consumer)
 	if found {
-		c.inbox, c.replyPrefix = in.(*inbox), strings.Clone(reply[:len(reply)-len(rest)])
+		c.receiver, c.replyPrefix = to.(Receiver), strings.Clone(reply[:len(reply)-len(rest)])
 	}
 	return found
 }

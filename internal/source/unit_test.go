@@ -56,7 +56,7 @@ func TestTapTakesOnlyItsConsumersMessages(t *testing.T) {
 	}
 	for _, pace := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader} {
 		d, tap := &delivery{count: math.MaxInt}, &Tap{}
-		tap.inboxes.Store("mine", &inbox{current: d})
+		tap.Divert("mine", (&inbox{current: d}).deliver)
 		conn, _ := tap.wrap(replayed{from: pace(strings.NewReader(sent))}, nil)
 		if got, err := io.ReadAll(conn); err != nil || string(got) != passed {
 			t.Errorf("passed on %.300q, %v", got, err)
@@ -71,7 +71,7 @@ func TestALostMessageEndsTheDelivery(t *testing.T) {
 	d := &delivery{count: 10, ended: make(chan struct{})}
 	in := &inbox{current: d}
 	for _, number := range []uint64{1, 3, 4} {
-		in.deliver(&Message{Seq: number}, number)
+		in.deliver(Message{Seq: number}, number, 0)
 	}
 	if len(d.messages) != 1 || d.err == nil {
 		t.Errorf("got %v, %v", d.messages, d.err)

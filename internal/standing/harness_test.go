@@ -59,8 +59,6 @@ func start(t *testing.T, streams ...string) *user {
 	return u
 }
 
-func (u *user) in(t *testing.T) *user { return &user{T: t, js: u.js, client: u.client} }
-
 func (u *user) check(err error) {
 	u.Helper()
 	if err != nil {

@@ -35,7 +35,8 @@ type input struct {
 
 func (s *session) newInput(in *circuit.Input, after uint64) (*input, error) {
 	full := in.Table.Source
-	i := &input{session: s, Input: in, place: s.places[full], from: *full, tail: tail.New(s.clients, source.StreamName(full), after, s.wake)}
+	i := &input{session: s, Input: in, place: s.places[full], from: *full}
+	i.tail = tail.New(s.clients, s.runner.Sources.Tap(), source.StreamName(full), after, s.wake)
 	i.from.Fields = readFields(in)
 	payload := 0
 	for _, field := range in.Reads {

@@ -131,7 +131,7 @@ func (p *planner) survey(ctx context.Context, known *schema, most uint64) error 
 		after = max(after, known.Surveyed)
 	}
 	wake := make(chan struct{}, 1)
-	messages := tail.New(p.clients, name, after, wake)
+	messages := tail.New(p.clients, p.runner.Sources.Tap(), name, after, wake)
 	defer messages.Close()
 	err = messages.Drain(ctx, last, wake, func(batch []source.Message) error {
 		shape, err := widen(known.Shape, relevant(&known.Source, batch))

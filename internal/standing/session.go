@@ -141,9 +141,7 @@ func (s *session) open(ctx context.Context) (err error) {
 		return nil
 	}
 	s.time = s.Interval.NewTimekeeper([2]circuit.Patience{s.patience(s.Interval.Sides[0]), s.patience(s.Interval.Sides[1])}, timelines)
-	if s.windows, err = s.openWindows(ctx, s.Interval); err != nil {
-		return err
-	}
+	s.windows = s.openWindows(ctx, s.Interval)
 	s.closers = append(s.closers, s.windows.close)
 	return s.replay(ctx, timelines)
 }
@@ -261,7 +259,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	previous := in.tail.Position
 	messages := in.tail.Take(s.stepSize, math.MaxUint64)
 	// To run ahead of a stream that has more would only fill the windows.
-	if messages == nil && s.time != nil && in.tail.Pending == 0 {
+	if messages == nil && s.time != nil && in.tail.Pending() == 0 {
 		in = s.inputs[1-in.side]
 		previous = in.tail.Position
 		messages = in.tail.Take(s.stepSize, math.MaxUint64)
@@ -272,7 +270,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	last := messages[len(messages)-1]
 	// Whatever was put in a bucket or a table before a message was published is there when the message is joined.
 	if last.Seq > in.fresh {
-		in.fresh = last.Seq + in.tail.Pending
+		in.fresh = last.Seq + in.tail.Pending()
 		if err := s.freshen(ctx, false); err != nil {
 			return false, err
 		}
@@ -288,7 +286,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	at.Sequence, at.Time = last.Seq, max(at.Time, last.Time)
 	s.state.Streams[in.place], s.state.Read, s.unsaved = at, s.state.Read+int64(len(messages)), true
 	bytes, err := s.commit(ctx, rows, letters)
-	s.backlog = in.tail.Pending >= uint64(max(len(messages), firstStep))
+	s.backlog = in.tail.Pending() >= uint64(max(len(messages), firstStep))
 	s.stepSize = max(1, min(maxStep, 4*s.stepSize, len(messages)*stepBytes/max(bytes, 1)))
 	return true, err
 }

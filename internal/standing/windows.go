@@ -25,10 +25,10 @@ type windows struct {
 	remote   []string
 }
 
-func (s *Service) openWindows(ctx context.Context, interval *circuit.Interval) (*windows, error) {
+func (s *Service) openWindows(ctx context.Context, interval *circuit.Interval) *windows {
 	w := &windows{Service: s, interval: interval, id: nuid.Next(), up: s.Nodes(), local: interval.NewWindow(s.Budget)}
 	if len(interval.Sides[0].Keys) == 0 {
-		return w, nil
+		return w
 	}
 	var opening sync.WaitGroup
 	var lock sync.Mutex
@@ -48,7 +48,7 @@ func (s *Service) openWindows(ctx context.Context, interval *circuit.Interval) (
 		})
 	}
 	opening.Wait()
-	return w, nil
+	return w
 }
 
 func (w *windows) close() {

@@ -30,6 +30,7 @@ const (
 type feed struct {
 	consumer     jetstream.Consumer
 	conn         *nats.Conn
+	tap          *source.Tap
 	subscription *nats.Subscription
 	subject      string // for requests
 	order        allowance
@@ -41,7 +42,6 @@ type feed struct {
 	head     int // the messages before it have been taken
 	spare    []source.Message
 	bytes    int
-	newest   *nats.Msg
 	received uint64
 	broken   bool // a message was lost, the consumer has gone, or the feed was closed
 }
@@ -67,14 +67,14 @@ func dropConsumer(js jetstream.JetStream, consumer jetstream.Consumer) {
 	_ = js.DeleteConsumer(ctx, info.Stream, info.Name) // or else it goes when it has been idle
 }
 
-func openFeed(ctx context.Context, js jetstream.JetStream, stream *jetstream.StreamInfo, after uint64, wake chan<- struct{}) (*feed, error) {
+func openFeed(ctx context.Context, js jetstream.JetStream, tap *source.Tap, stream *jetstream.StreamInfo, after uint64, wake chan<- struct{}) (*feed, error) {
 	consumer, err := newConsumer(ctx, js, stream, jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1})
 	if err != nil {
 		return nil, err
 	}
 	info, conn := consumer.CachedInfo(), js.Conn()
 	f := &feed{
-		consumer: consumer, conn: conn, wake: wake, subject: election.APIPrefix(js) + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
+		consumer: consumer, conn: conn, tap: tap, wake: wake, subject: election.APIPrefix(js) + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
 		order: allowance{min(orderSize, cmp.Or(info.Config.MaxRequestBatch, orderSize)), max(queueBytes/2, 2*int(conn.MaxPayload()))},
 	}
 	f.mu.Lock()
@@ -86,6 +86,7 @@ func openFeed(ctx context.Context, js jetstream.JetStream, stream *jetstream.Str
 		dropConsumer(js, consumer)
 		return nil, err
 	}
+	tap.Divert(info.Name, f.add)
 	f.reorder()
 	return f, nil
 }
@@ -94,31 +95,39 @@ func openFeed(ctx context.Context, js jetstream.JetStream, stream *jetstream.Str
 func (f *feed) reorder() {
 	if f.left == (allowance{}) && f.bytes < queueBytes && !f.broken {
 		f.left = f.order
-		f.broken = f.conn.PublishRequest(f.subject, f.subscription.Subject, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d}`, f.left.messages, f.left.bytes)) != nil
+		request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d}`, f.left.messages, f.left.bytes)
+		// Publishing can wait for the connection, which must go on being read. A request that is lost shows as a stall.
+		go f.conn.PublishRequest(f.subject, f.subscription.Subject, request) //nolint:errcheck // see above
 	}
 }
 
+// receive takes what the tap has passed over: statuses, and on some connections everything.
 func (f *feed) receive(msg *nats.Msg) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if msg.Reply == "" {
-		switch msg.Header.Get("Description") {
-		case "Batch Completed": // follows a request that is already known to be whole
-		case "Message Size Exceeds MaxBytes":
-			f.left = allowance{}
-			f.reorder()
-		default:
-			f.broken = true
-		}
+	if msg.Reply != "" {
+		message, number := source.FromConsumer(msg)
+		f.add(message, number, msg.Size())
 		return
 	}
-	message, number := source.FromConsumer(msg)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch msg.Header.Get("Description") {
+	case "Batch Completed": // follows a request that is already known to be whole
+	case "Message Size Exceeds MaxBytes":
+		f.left = allowance{}
+		f.reorder()
+	default:
+		f.broken = true
+	}
+}
+
+func (f *feed) add(message source.Message, number uint64, size int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.broken = f.broken || number != f.received+1; f.broken {
 		return
 	}
-	f.queue, f.newest = append(f.queue, message), msg
-	f.received, f.bytes = number, f.bytes+len(msg.Data)+messageBytes
-	if f.left.messages, f.left.bytes = f.left.messages-1, f.left.bytes-msg.Size(); f.left.messages == 0 || f.left.bytes <= 0 {
+	f.queue, f.received, f.bytes = append(f.queue, message), number, f.bytes+len(message.Data)+messageBytes
+	if f.left.messages, f.left.bytes = f.left.messages-1, f.left.bytes-size; f.left.messages == 0 || f.left.bytes <= 0 {
 		f.left = allowance{}
 		f.reorder()
 	}
@@ -130,8 +139,8 @@ func (f *feed) receive(msg *nats.Msg) {
 	}
 }
 
-// take also reports whether a message after upTo has come, and a sequence that the stream is known to have reached.
-func (f *feed) take(most int, upTo uint64) (taken []source.Message, past bool, known uint64) {
+// take also reports whether a message after upTo has come, and the sequence of the newest that has.
+func (f *feed) take(most int, upTo uint64) (taken []source.Message, past bool, newest uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	clear(f.spare) // lets go of the payloads
@@ -149,10 +158,7 @@ func (f *feed) take(most int, upTo uint64) (taken []source.Message, past bool, k
 		f.queue, f.spare, f.head = append(f.spare, f.queue[f.head:]...), f.queue, 0
 	}
 	f.reorder()
-	if meta, err := f.newest.Metadata(); err == nil {
-		known = meta.Sequence.Stream + meta.NumPending
-	}
-	return taken, past, known
+	return taken, past, waiting[len(waiting)-1].Seq
 }
 
 func (f *feed) state() (waiting int, received uint64, broken bool) {
@@ -164,6 +170,7 @@ func (f *feed) state() (waiting int, received uint64, broken bool) {
 func (f *feed) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.broken = true
+	f.broken, f.queue, f.spare, f.head = true, nil, nil, 0
+	f.tap.Forget(f.consumer.CachedInfo().Name)
 	_ = f.subscription.Unsubscribe() // fails only if the connection has closed
 }

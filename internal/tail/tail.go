@@ -50,13 +50,13 @@ func Look(ctx context.Context, js jetstream.JetStream, name string) (stream jets
 // Tail serves one goroutine.
 type Tail struct {
 	js     jetstream.JetStream
+	tap    *source.Tap
 	stream string
 	wake   chan<- struct{}
 
 	// Position is the sequence of the last message taken.
 	Position uint64
-	// Pending is about how many messages the stream is known to have after that one, and never more than their sequences span.
-	Pending uint64
+	last     uint64 // that the stream is known to have had
 	// settled is a sequence up to which the stream has no message after Position.
 	settled uint64
 	behind  time.Time // since when the stream is known to have more, while nothing came
@@ -65,8 +65,8 @@ type Tail struct {
 }
 
 // New returns a tail that starts after a sequence. It signals wake, without blocking, when there are messages to take.
-func New(js jetstream.JetStream, stream string, after uint64, wake chan<- struct{}) *Tail {
-	return &Tail{js: js, stream: stream, Position: after, wake: wake}
+func New(js jetstream.JetStream, tap *source.Tap, stream string, after uint64, wake chan<- struct{}) *Tail {
+	return &Tail{js: js, tap: tap, stream: stream, Position: after, wake: wake}
 }
 
 // Before returns the sequence after which a stream's messages were stored at a time or later.
@@ -81,7 +81,7 @@ func Before(ctx context.Context, js jetstream.JetStream, stream *jetstream.Strea
 
 func (t *Tail) open(ctx context.Context, stream *jetstream.StreamInfo) (err error) {
 	t.Close()
-	t.feed, err = openFeed(ctx, t.js, stream, t.Position, t.wake)
+	t.feed, err = openFeed(ctx, t.js, t.tap, stream, t.Position, t.wake)
 	t.behind = time.Time{}
 	return err
 }
@@ -92,20 +92,22 @@ func (t *Tail) Take(most int, upTo uint64) []source.Message {
 	if t.feed == nil {
 		return nil
 	}
-	taken, past, known := t.feed.take(most, upTo)
+	taken, past, newest := t.feed.take(most, upTo)
 	if past {
 		t.settled = max(t.settled, upTo)
 	}
 	if len(taken) == 0 {
 		return nil
 	}
-	t.Position, t.behind, t.stalls = taken[len(taken)-1].Seq, time.Time{}, 0
-	t.Pending = max(known, t.Position) - t.Position
+	t.Position, t.last, t.behind, t.stalls = taken[len(taken)-1].Seq, max(t.last, newest), time.Time{}, 0
 	return taken
 }
 
 // Reached returns a sequence up to which every message that the stream still has was taken.
 func (t *Tail) Reached() uint64 { return max(t.Position, t.settled) }
+
+// Pending returns how many sequences after that one the stream is known to have used.
+func (t *Tail) Pending() uint64 { return t.last - min(t.last, t.Reached()) }
 
 // Check returns the stream as it is now. It starts the consumer, and replaces one that has stopped.
 // The owner calls it now and then, and whenever messages are overdue.
@@ -115,7 +117,7 @@ func (t *Tail) Check(ctx context.Context) (*jetstream.StreamInfo, error) {
 		return nil, err
 	}
 	info := stream.CachedInfo()
-	t.Pending = info.State.LastSeq - min(info.State.LastSeq, t.Reached())
+	t.last = info.State.LastSeq
 	if t.feed == nil {
 		return info, t.open(ctx, info)
 	}
@@ -124,7 +126,7 @@ func (t *Tail) Check(ctx context.Context) (*jetstream.StreamInfo, error) {
 	case waiting > 0:
 	case broken:
 		err = t.open(ctx, info)
-	case t.Pending == 0:
+	case t.Pending() == 0:
 	case t.behind.IsZero():
 		t.behind = time.Now()
 	case time.Since(t.behind) > stall<<t.stalls:
@@ -141,7 +143,7 @@ func (t *Tail) unstall(ctx context.Context, info *jetstream.StreamInfo, received
 		return err
 	}
 	if next == nil || next.Seq > info.State.LastSeq {
-		t.settled, t.Pending, t.behind = info.State.LastSeq, 0, time.Time{}
+		t.settled, t.behind = info.State.LastSeq, time.Time{}
 		return nil
 	}
 	t.stalls = min(t.stalls+1, maxStalls)

@@ -39,7 +39,7 @@ func TestEveryMessageComesOnceAndInOrder(t *testing.T) {
 	publish(3, 1)
 	want = want[1:]
 	wake := make(chan struct{}, 1)
-	tail := New(js, "s", 1, wake)
+	tail := New(js, &source.Tap{}, "s", 1, wake)
 	defer tail.Close()
 	for _, c := range []struct {
 		name   string
