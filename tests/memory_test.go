@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/joinbus/joinbus/internal/proctest"
 	"github.com/joinbus/joinbus/tests/internal/pressure"
 )
 
@@ -16,8 +17,7 @@ func TestMemoryOfProcess(t *testing.T) {
 		t.Skip("it reads /proc")
 	}
 	dir, duck := t.TempDir(), oracle(t)
-	run(t, "go", "build", "-C", "..", "-o", dir, "./cmd/joinbus")
-	config := pressure.Server{Program: filepath.Join(dir, "joinbus"), Dir: filepath.Join(dir, "data"), Nodes: 1, Memory: 32 << 20}
+	config := pressure.Server{Program: proctest.Binary(t), Dir: filepath.Join(dir, "data"), Nodes: 1, Memory: 32 << 20}
 	server := must(config.Start(t.Context()))(t)
 	defer server.Stop()
 	join := func(bytes int64) pressure.Question {

@@ -77,7 +77,10 @@ func TestLittleMemory(t *testing.T) {
 	cluster := start(t, node.Config{Nodes: 1, Memory: 24 << 20})
 	must(cluster.Query(bounded(t), "CREATE TABLE wide (n bigint PRIMARY KEY, body text)", script.Settings{}))(t)
 	must(cluster.Query(bounded(t), "INSERT INTO wide SELECT n, repeat(md5(n::text), 30) FROM generate_series(1, 40000) g(n)", script.Settings{}))(t)
+	must(cluster.Query(bounded(t), `CREATE TABLE long AS SELECT n FROM generate_series(1, 2000000) g(n);
+		DELETE FROM long WHERE n % 100 > 0`, script.Settings{}))(t)
 	for sql, want := range map[string]string{
+		"SELECT sum(n) FROM long":            "20001000000",
 		"SELECT sum(length(body)) FROM wide": "38400000",
 		"SELECT count(*) FROM (SELECT DISTINCT n::bigint * 7919 % 500009 * 8 FROM generate_series(1, 500000) g(n)) sparse": "500000",
 	} {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/exec/order"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/plan/strategy"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -34,24 +35,54 @@ func (x *execution) delete(node *plan.Node, in stream) (stream, error) {
 	if err != nil {
 		return stream{}, err
 	}
-	defer doomed.release()
-	flat, err := doomed.rows.Flatten(&doomed.hold, x.parallel)
-	if err != nil {
-		return stream{}, err
-	}
-	// A join can name a row more than once.
-	addresses := slices.Compact(slices.Sorted(slices.Values(flat.Columns[0].Ints)))
 	blocks, _, err := x.Storage.Blocks(x.ctx, node.Delete.Table, nil)
 	if err != nil {
 		return stream{}, err
 	}
-	return x.countOf(node, int64(len(addresses))), x.parallel(len(blocks), len(addresses)*x.BlockRows, func(_, i int) error {
+	var deleted int64
+	err = x.eachAddresses(doomed, func(addresses []int64) error {
+		deleted += int64(len(addresses))
+		return x.deleteFrom(node.Delete, blocks, addresses)
+	})
+	return x.countOf(node, deleted), err
+}
+
+// eachAddresses visits a side's distinct addresses in order, a portion at a time, and never splits those of a block.
+func (x *execution) eachAddresses(s *side, visit func([]int64) error) error {
+	keys, hold := []order.Key{{Column: 0}}, x.Memory.Hold()
+	defer hold.Release()
+	most := min(s.rows.Rows(), int(x.Memory.Portion()/8))
+	runs, err := x.sortedRuns(x.drain(s), keys, &hold)
+	if err == nil {
+		err = hold.Add(8 * int64(most))
+	}
+	if err != nil {
+		return err
+	}
+	var waiting []int64
+	err = order.Merge(runs, keys, func(batch *vector.Batch) error {
+		if waiting = append(waiting, batch.Columns[0].Ints...); len(waiting) <= most {
+			return nil
+		}
+		lastBlock, _ := slices.BinarySearch(waiting, waiting[len(waiting)-1]>>ordinalShift<<ordinalShift)
+		err := visit(slices.Compact(waiting[:lastBlock])) // a join can name a row more than once
+		waiting = slices.Compact(slices.Delete(waiting, 0, lastBlock))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return visit(slices.Compact(waiting))
+}
+
+func (x *execution) deleteFrom(table *plan.Delete, blocks []BlockRef, addresses []int64) error {
+	return x.parallel(len(blocks), len(addresses)*x.BlockRows, func(_, i int) error {
 		from, _ := slices.BinarySearch(addresses, firstAddress(blocks[i]))
 		to, _ := slices.BinarySearch(addresses, firstAddress(blocks[i])+int64(blocks[i].Rows))
 		if from == to {
 			return nil
 		}
-		return x.rewrite(node.Delete, blocks[i], addresses[from:to])
+		return x.rewrite(table, blocks[i], addresses[from:to])
 	})
 }
 
