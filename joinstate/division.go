@@ -27,8 +27,8 @@ type run struct {
 	hashes  []uint64
 	parts   []int32
 	split   Splitter
-	spares []*vector.Vector // one of each type
-	piece   *vector.Batch // a view of rows
+	spares  []*vector.Vector // one of each type
+	piece   *vector.Batch    // a view of rows
 	encoded []byte
 	ends    []int // of each chunk in encoded
 }

@@ -110,11 +110,7 @@ func (x *execution) rewrite(from *plan.Delete, ref BlockRef, doomed []int64) err
 	if kept == nil {
 		return nil
 	}
-	fields := make([]int, len(from.Fields))
-	for i := range fields {
-		fields[i] = i
-	}
-	columns, err := x.Storage.Open(x.ctx, from.Table, ref, fields)
+	columns, err := x.openWhole(from.Table, ref, len(from.Fields))
 	if err != nil {
 		return err
 	}

@@ -10,17 +10,22 @@ import (
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
+// openWhole returns every field of a block of a table that has so many.
+func (x *execution) openWhole(table plan.Table, ref BlockRef, count int) ([]*block.Column, error) {
+	fields := make([]int, count)
+	for i := range fields {
+		fields[i] = i
+	}
+	return x.Storage.Open(x.ctx, table, ref, fields)
+}
+
 // readWhole passes on every field of a block, in runs of rows that stay valid until use returns.
 func (x *execution) readWhole(from plan.Whole, ref BlockRef, use func(*vector.Batch) error) error {
 	const runRows = 8 * block.ZoneRows
 	if x.ctx.Err() != nil {
 		return context.Cause(x.ctx)
 	}
-	fields := make([]int, len(from.Fields))
-	for i := range fields {
-		fields[i] = i
-	}
-	columns, err := x.Storage.Open(x.ctx, from.Table, ref, fields)
+	columns, err := x.openWhole(from.Table, ref, len(from.Fields))
 	if err != nil {
 		return err
 	}
