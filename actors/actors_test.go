@@ -139,7 +139,7 @@ func start(t *testing.T, names []string, adjust func(*Config)) (nodes []*Node) {
 			conn := must(network.Connect(i, bus.ExchangeAccount))
 			t.Cleanup(conn.Close)
 			config.Exchange = must(bus.OpenExchange(t.Context(), bus.ExchangeConfig{
-				Conn: conn, Node: name, Layout: network.Layout(), Budget: config.Budget, Logger: logger,
+				Conn: conn, Node: name, Incarnation: "first", Layout: network.Layout(), Budget: config.Budget, Logger: logger,
 			}))
 			t.Cleanup(config.Exchange.Close)
 		}
