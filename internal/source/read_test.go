@@ -374,3 +374,18 @@ func TestJoinsOnSeveralNodes(t *testing.T) {
 		return err == nil && stats.MessagesFetched > 0
 	})
 }
+
+func TestTablesChangeFromSources(t *testing.T) {
+	t.Parallel()
+	b := start(t, node.Config{})
+	b.stream(jetstream.StreamConfig{Name: "s"})
+	b.fill(6, numbered("s"))
+	must(b.client.Exec(t.Context(), `
+		CREATE TABLE t AS SELECT n, _subject AS subject FROM stream.s WHERE _seq <= 4;
+		INSERT INTO t SELECT n, late FROM stream.s (n int, late text) WHERE _seq > 4;
+		UPDATE t SET subject = s._subject FROM stream.s WHERE s.n = t.n AND s._seq = 6;
+		DELETE FROM t USING stream.s WHERE s.n = t.n AND s._seq < 4`))
+	b.want("SELECT * FROM t ORDER BY n", "4,s.a.4;5,;6,s.c.6")
+	b.want("SELECT approx_count_distinct(n), min(_seq), max(n) FROM stream.s", "6,1,6")
+	b.want("WITH o AS (SELECT * FROM stream.s) SELECT n FROM o WHERE _seq > 4 UNION ALL SELECT 0 FROM o WHERE n = 1 ORDER BY 1 LIMIT 2", "0;5")
+}
