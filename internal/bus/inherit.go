@@ -64,9 +64,9 @@ func (e *Embedded) inherit(ctx context.Context, alone *Embedded, account Account
 	}
 	for _, name := range names {
 		e.config.Logger.Info("moving a stream into the cluster", "stream", name)
-		err := copyStream(ctx, ends[0], ends[1], name)
+		err := copyStream(ctx, ends[0], ends[1], name, e.config.Nodes[0])
 		for attempt := 1; err != nil && attempt < copyAttempts && ctx.Err() == nil; attempt++ {
-			err = copyStream(ctx, ends[0], ends[1], name)
+			err = copyStream(ctx, ends[0], ends[1], name, e.config.Nodes[0])
 		}
 		if err != nil {
 			return fmt.Errorf("move the stream %s into the cluster: %w", name, err)
@@ -75,8 +75,9 @@ func (e *Embedded) inherit(ctx context.Context, alone *Embedded, account Account
 	return nil
 }
 
-// copyStream feeds one server's snapshot to another's restore, a chunk at a time.
-func copyStream(ctx context.Context, from, to jetstream.JetStream, name string) error {
+// copyStream feeds one server's snapshot to another's restore, a chunk at a time. The copy stays on
+// the same node: a peer that is killed before it has joined the cluster starts again with an empty store.
+func copyStream(ctx context.Context, from, to jetstream.JetStream, name, node string) error {
 	if err := deleteStream(ctx, to, name); err != nil {
 		return err
 	}
@@ -90,8 +91,10 @@ func copyStream(ctx context.Context, from, to jetstream.JetStream, name string) 
 	if err != nil {
 		return err
 	}
+	pinned := *snapshot.Config
+	pinned.Placement = &server.Placement{Tags: []string{node}}
 	restore, err := ask[server.JSApiStreamRestoreResponse](ctx, to.Conn(), fmt.Sprintf(server.JSApiStreamRestoreT, name),
-		server.JSApiStreamRestoreRequest{Config: *snapshot.Config, State: *snapshot.State})
+		server.JSApiStreamRestoreRequest{Config: pinned, State: *snapshot.State})
 	if err != nil {
 		return err
 	}
@@ -100,7 +103,12 @@ func copyStream(ctx context.Context, from, to jetstream.JetStream, name string) 
 			return err
 		}
 	}
-	return confirmCopy(ctx, from, to, name)
+	if err := confirmCopy(ctx, from, to, name); err != nil {
+		return err
+	}
+	pinned.Placement = nil // it stays where it is, but may gain replicas or be moved
+	_, err = ask[struct{}](ctx, to.Conn(), fmt.Sprintf(server.JSApiStreamUpdateT, name), pinned)
+	return err
 }
 
 // copyChunk reports whether the chunk was the empty one that ends a snapshot.

@@ -253,7 +253,11 @@ func (e *Embedded) URLs() []string {
 
 // Layout implements Network.
 func (e *Embedded) Layout() Layout {
-	return Layout{Replicas: min(max(len(e.servers), len(e.founders)), MaxReplicas), Pinned: e.routed()}
+	servers := len(e.servers)
+	if e.config.Mesh != nil {
+		servers = len(e.config.Mesh.peers)
+	}
+	return Layout{Replicas: min(servers, MaxReplicas), Pinned: e.routed()}
 }
 
 // RouteBytes implements Network.

@@ -31,6 +31,12 @@ func fillStreams(t *testing.T, url string) {
 			check(t, must(consumer.Next()).DoubleAck(ctx))
 		}
 	}
+	must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "COPY", Mirror: &jetstream.StreamSource{Name: "LOG"}}))
+	sealed := jetstream.StreamConfig{Name: "SEALED"}
+	must(js.CreateStream(ctx, sealed))
+	must(js.Publish(ctx, sealed.Name, nil))
+	sealed.Sealed = true
+	must(js.UpdateStream(ctx, sealed))
 	must(must(js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "prices"})).PutString(ctx, "tea", "3"))
 }
 
@@ -45,6 +51,15 @@ func checkStreams(t *testing.T, url string) {
 			}
 			if info := consumer.CachedInfo(); info.NumPending != messages-consumed || info.AckFloor.Stream != consumed {
 				return fmt.Errorf("the consumer of %s is at %+v", name, info)
+			}
+		}
+		for name, count := range map[string]uint64{"COPY": messages, "SEALED": 1} {
+			stream, err := js.Stream(ctx, name)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			if info := stream.CachedInfo(); info.State.Msgs != count || info.Config.Placement != nil {
+				return fmt.Errorf("%s is %+v", name, info)
 			}
 		}
 		bucket, err := js.KeyValue(ctx, "prices")
@@ -70,7 +85,7 @@ func TestGrowingAndDraining(t *testing.T) {
 	fillStreams(t, p.AwaitReady())
 	p.Stop()
 
-	// The grower is killed while a peer's pause holds up its copy. It may then run alone again, and change.
+	// The grower is killed in the midst of its copy, which its peers hold up. It may then run alone again, and change.
 	for _, n := range c.Nodes {
 		n.Start()
 	}
@@ -92,6 +107,8 @@ func TestGrowingAndDraining(t *testing.T) {
 		}()
 	}
 	first.Start()
+	c.Nodes[1].Kill() // it has not joined yet, and so forgets all that it stored
+	c.Nodes[1].Start()
 	for _, n := range c.Nodes {
 		checkJoin(t, n.AwaitReady())
 	}
