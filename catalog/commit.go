@@ -73,7 +73,8 @@ func (c *Catalog) Commit(ctx context.Context, change *Change, others ...*Change)
 		return context.Cause(ctx)
 	}
 	// From here a cancellation would leave the caller unsure of the outcome.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), commitTimeout,
+		fault.New(fault.Unavailable, "the catalog did not take the write within %v", commitTimeout))
 	defer cancel()
 	appliers := []*applier{{Change: change}}
 	for _, other := range others {

@@ -41,11 +41,12 @@ func DialExternal(ctx context.Context, url, domain string, options []nats.Option
 		_, err := js.AccountInfo(ctx)
 		return err
 	})
-	if domain != "" && errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
+	switch {
+	case domain != "" && errors.Is(err, jetstream.ErrJetStreamNotEnabled):
 		return nil, fault.New(fault.Unavailable, "%s reaches no JetStream in the domain %q", e.address, domain)
-	} else if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return nil, fault.New(fault.Unavailable, "%s offers this account no JetStream, which joinbus needs; start nats-server with -js", e.address)
-	} else if err != nil {
+	case err != nil:
 		return nil, fault.New(fault.Unavailable, "JetStream at %s does not answer: %v", e.address, err)
 	}
 	logger.Warn("the NATS server decides when the catalog is synced: without sync_interval: always, a power cut can lose acknowledged loads")

@@ -50,24 +50,24 @@ type verdict struct {
 }
 
 // judge decides whether a process may start its server, in a mesh that was listed with the expected number of servers.
-func (self card) judge(others []card, expected int) (verdict, error) {
+func (own card) judge(others []card, expected int) (verdict, error) {
 	var founding []string
-	names := []string{self.Name}
+	names := []string{own.Name}
 	clusters := map[string]int{} // how many servers each has, without this one
 	open, grows := false, false
 	for _, other := range others {
-		foreign := self.Cluster != "" && other.Cluster != "" && other.Cluster != self.Cluster
+		foreign := own.Cluster != "" && other.Cluster != "" && other.Cluster != own.Cluster
 		switch {
 		case other.Version != cardVersion:
 			return verdict{}, fault.New(fault.Unsupported, "%s runs a version of joinbus that cannot form a cluster with this one", other.Name)
-		case other.Name == self.Name && (other.Open || other.Server < self.Server):
-			return verdict{}, fault.New(fault.Conflict, "another process of the cluster is named %s", self.Name)
-		case other.Name == self.Name:
-			return verdict{waitFor: "another process named " + self.Name + " to stop"}, nil
-		case self.Growing && other.Cluster != "":
+		case other.Name == own.Name && (other.Open || other.Server < own.Server):
+			return verdict{}, fault.New(fault.Conflict, "another process of the cluster is named %s", own.Name)
+		case other.Name == own.Name:
+			return verdict{waitFor: "another process named " + own.Name + " to stop"}, nil
+		case own.Growing && other.Cluster != "":
 			return verdict{}, fault.New(fault.Conflict, "%s has data of its own, and so has this data directory; "+
 				"a single node grows only among peers with empty directories", other.Name)
-		case other.Growing && self.Cluster != "": // it gives up by itself
+		case other.Growing && own.Cluster != "": // it gives up by itself
 			continue
 		case foreign && other.Open:
 			return verdict{}, errForeign(other.Name)
@@ -84,21 +84,21 @@ func (self card) judge(others []card, expected int) (verdict, error) {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	kin := clusters[self.Cluster]
+	kin := clusters[own.Cluster]
 	for _, other := range others {
-		if self.Cluster != "" && other.Cluster != self.Cluster && clusters[other.Cluster] > kin+1 {
+		if own.Cluster != "" && other.Cluster != own.Cluster && clusters[other.Cluster] > kin+1 {
 			return verdict{}, errForeign(other.Name)
 		}
 	}
-	if self.Cluster != "" {
-		clusters[self.Cluster]++
+	if own.Cluster != "" {
+		clusters[own.Cluster]++
 	}
 	switch {
 	case len(clusters) > 1:
 		return verdict{waitFor: "peers whose data directories belong to different clusters to stop"}, nil
-	case self.Growing && founding != nil:
+	case own.Growing && founding != nil:
 		return verdict{waitFor: "peers that are founding another cluster"}, nil
-	case kin > 0 || self.Cluster == "" && open:
+	case kin > 0 || own.Cluster == "" && open:
 		return verdict{founders: founding}, nil
 	case len(names) < expected:
 		return verdict{waitFor: fmt.Sprintf("%d more of %d peers; here are %v", expected-len(names), expected, names)}, nil

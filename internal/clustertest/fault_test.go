@@ -176,7 +176,9 @@ func weather(t *testing.T, seed uint64, rounds int) {
 		deck = deck[1:]
 		s.awaitWhole()
 	}
-	stop()
+	if stop(); t.Failed() {
+		return
+	}
 	s.awaitReplicas()
 	s.awaitWhole()
 	t.Logf("%d rounds: %+v", rounds, s.load.done())
