@@ -17,7 +17,7 @@ func TestMemoryOfProcess(t *testing.T) {
 		t.Skip("it reads /proc")
 	}
 	dir, duck := t.TempDir(), oracle(t)
-	config := pressure.Server{Program: proctest.Binary(t), Dir: filepath.Join(dir, "data"), Nodes: 1, Memory: 32 << 20}
+	config := pressure.Server{Program: proctest.Binary(t), Dir: filepath.Join(dir, "data"), Nodes: 1, Memory: 16 << 20, Shards: 2}
 	server := must(config.Start(t.Context()))(t)
 	defer server.Stop()
 	join := func(bytes int64) pressure.Question {
@@ -33,7 +33,7 @@ func TestMemoryOfProcess(t *testing.T) {
 	})
 
 	t.Run("ManyClients", func(t *testing.T) {
-		questions := []pressure.Question{join(config.Memory / 1024), join(config.Memory / 64), join(config.Memory / 16), join(config.Memory / 4)}
+		questions := []pressure.Question{join(config.Memory / 1024), join(config.Memory / 64), join(config.Memory / 32), join(config.Memory / 4)}
 		var right int64
 		for _, period := range must(pressure.Soak(bounded(t), server, questions, 200, time.Second))(t) {
 			check(t, config.Within(period.Peak))

@@ -17,6 +17,7 @@ type Server struct {
 	Program, Dir string
 	Nodes        int
 	Memory       int64 // of each node; 0 for the default
+	Shards       int   // likewise
 }
 
 // Start runs the server, whose log lies beside its directory.
@@ -24,6 +25,9 @@ func (s Server) Start(ctx context.Context) (*contender.Joinbus, error) {
 	var flags []string
 	if s.Memory > 0 {
 		flags = []string{"--memory", strconv.FormatInt(s.Memory, 10)}
+	}
+	if s.Shards > 0 {
+		flags = append(flags, "--shards", strconv.Itoa(s.Shards))
 	}
 	return contender.StartJoinbus(ctx, s.Program, s.Dir, s.Dir+".log", s.Nodes, false, flags...)
 }
