@@ -127,7 +127,11 @@ func (w *writer) usedEntries(v *vector.Vector) []string {
 
 // sortEntries renumbers codes so that blocks with the same strings have the same dictionary.
 func sortEntries(entries []string, codes []int64) []string {
-	if slices.IsSortedFunc(entries, func(later, earlier string) int { return -vector.Bit(later <= earlier) }) { // with no repeats
+	ascending := true
+	for i := 1; ascending && i < len(entries); i++ {
+		ascending = entries[i-1] < entries[i]
+	}
+	if ascending {
 		return entries
 	}
 	sorted := slices.Sorted(slices.Values(entries))
