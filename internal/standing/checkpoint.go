@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/sql"
@@ -81,15 +82,38 @@ func serverTime(info *jetstream.StreamInfo) time.Time {
 	return info.TimeStamp
 }
 
-// renewed returns where to go on in a stream that was made anew or has lost its end, and whether it is such a stream.
-func (p position) renewed(info *jetstream.StreamInfo) (uint64, bool) {
-	state, younger := info.State, info.Created.UnixNano() > p.Time
+// doubtful reports whether a stream shows that it may not be the one in which the position was taken.
+func (p position) doubtful(state *jetstream.StreamState) bool {
+	return state.LastSeq < p.Sequence || state.Msgs > 0 && p.displacedBy(state.FirstSeq, state.FirstTime.UnixNano())
+}
+
+// displacedBy reports whether a message is new, and yet has a sequence that the position has passed.
+func (p position) displacedBy(sequence uint64, time int64) bool {
+	return sequence <= p.Sequence && time > p.Time
+}
+
+// renewed returns where to go on if a stream has given out the position's sequences again, and otherwise nil.
+// One does so when it is made anew, is restored, or was in the memory of a server that restarted.
+func (p position) renewed(ctx context.Context, js jetstream.JetStream, from *plan.Source) (*position, error) {
+	stream, err := tail.Look(ctx, js, source.StreamName(from))
+	if err != nil {
+		return nil, sourceError(from, err)
+	}
+	info := stream.CachedInfo()
+	state, short := &info.State, info.State.LastSeq < p.Sequence
+	nearest, err := source.Next(ctx, js, info.Config.Name, max(min(p.Sequence, state.LastSeq), 1)-1)
 	switch {
-	case state.LastSeq < p.Sequence && !younger:
-		return state.LastSeq, true
-	case state.LastSeq < p.Sequence, younger && state.Msgs > 0 && state.FirstSeq <= p.Sequence && state.FirstTime.UnixNano() > p.Time:
-		return max(state.FirstSeq, 1) - 1, true
+	case err != nil:
+		return nil, sourceError(from, err)
+	case nearest != nil && p.displacedBy(nearest.Seq, nearest.Time),
+		state.Msgs > 0 && p.displacedBy(state.FirstSeq, state.FirstTime.UnixNano()),
+		state.Msgs == 0 && short && info.Created.UnixNano() > p.Time:
+		moved, err := startOf(ctx, js, from, new(time.Unix(0, p.Time+1)))
+		return &moved, err
+	case short: // perhaps only its leader is behind the replica that was read, and to go back would repeat rows
+		return nil, fault.New(fault.Unavailable, "%s ends at message %d, but the join has read %d; it goes on with the next new message",
+			from, state.LastSeq, p.Sequence)
 	default:
-		return 0, false
+		return nil, nil
 	}
 }

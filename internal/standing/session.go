@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/standing/circuit"
 	"github.com/joinbus/joinbus/internal/tail"
@@ -112,7 +113,7 @@ func (s *session) open(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		if at, err = s.reconcile(ctx, in, at); err != nil {
+		if at, err = s.reconcile(ctx, in.Table.Source, at); err != nil {
 			return err
 		}
 		after := at.Sequence
@@ -147,23 +148,17 @@ func (s *session) open(ctx context.Context) (err error) {
 }
 
 // reconcile moves a position to a stream that has been made anew.
-func (s *session) reconcile(ctx context.Context, in *circuit.Input, at position) (position, error) {
-	from := in.Table.Source
-	current, err := tail.Look(ctx, s.clients, source.StreamName(from))
-	if err != nil {
-		return at, sourceError(from, err)
+func (s *session) reconcile(ctx context.Context, from *plan.Source, at position) (position, error) {
+	moved, err := at.renewed(ctx, s.clients, from)
+	if moved == nil || err != nil {
+		return at, err
 	}
-	sequence, renewed := at.renewed(current.CachedInfo())
-	if !renewed {
-		return at, nil
-	}
-	reason := fmt.Sprintf("the stream was made anew, or has lost its end, after message %d; the join goes on after message %d", at.Sequence, sequence)
+	reason := fmt.Sprintf("the stream was made anew, or has lost its end, after message %d; the join goes on after message %d", at.Sequence, moved.Sequence)
 	s.letters = append(s.letters, letterOf(from, source.Message{Seq: at.Sequence}, reason))
-	moved := position{Sequence: sequence, Time: serverTime(current.CachedInfo()).UnixNano()}
 	if at.Timeline != nil {
-		moved.Timeline = &circuit.Timeline{From: circuit.Mark{Sequence: sequence}, Watermark: at.Timeline.Watermark}
+		moved.Timeline = &circuit.Timeline{From: circuit.Mark{Sequence: moved.Sequence}, Watermark: at.Timeline.Watermark}
 	}
-	return moved, nil
+	return *moved, nil
 }
 
 // replay rebuilds the windows from the messages that the checkpoint has already joined.
@@ -283,7 +278,9 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 		return false, err
 	}
 	at := s.state.Streams[in.place]
-	at.Sequence, at.Time = last.Seq, max(at.Time, last.Time)
+	for i := range messages { // a new leader's clock may be behind the old one's
+		at.Sequence, at.Time = messages[i].Seq, max(at.Time, messages[i].Time)
+	}
 	s.state.Streams[in.place], s.state.Read, s.unsaved = at, s.state.Read+int64(len(messages)), true
 	bytes, err := s.commit(ctx, rows, letters)
 	s.backlog = in.tail.Pending() >= uint64(max(len(messages), firstStep))
@@ -368,7 +365,7 @@ func (s *session) look(ctx context.Context) error {
 			return sourceError(&in.from, err)
 		}
 		at := s.state.Streams[in.place]
-		if _, renewed := at.renewed(info); renewed {
+		if at.doubtful(&info.State) {
 			return errRestart
 		}
 		if reached := in.tail.Reached(); reached > max(at.Sequence, at.Gone) {
