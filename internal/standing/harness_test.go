@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -85,6 +87,26 @@ func (u *user) bucket(config jetstream.KeyValueConfig, entries ...string) jetstr
 func (u *user) publish(subject string, payloads ...string) {
 	for _, payload := range payloads {
 		must(u.js.Publish(u.Context(), subject, []byte(payload)))
+	}
+}
+
+// flood publishes as fast as the stream takes messages, until it is stopped.
+func (u *user) flood(message func(i int) (subject, payload string)) (stop func()) {
+	var stopped atomic.Bool
+	var publishing sync.WaitGroup
+	publishing.Go(func() {
+		for i := 0; !stopped.Load(); i++ {
+			if subject, payload := message(i); i%200 == 0 {
+				u.publish(subject, payload)
+			} else if err := u.js.Conn().Publish(subject, []byte(payload)); err != nil {
+				u.Error(err)
+				return
+			}
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		publishing.Wait()
 	}
 }
 

@@ -138,3 +138,13 @@ func TestTimePassesOnIdleStreams(t *testing.T) {
 	u.expect("stored", "[2]")
 	u.expect("payload", "[7]")
 }
+
+func TestTimePassesOnABusyStreamThatHasNoRowForTheJoin(t *testing.T) {
+	u := start(t, "orders")
+	must(u.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "shop", Subjects: []string{"shop.*"}, Storage: jetstream.MemoryStorage}))
+	u.exec(`CREATE JOIN j WITH (lateness = '0s', idle = '0s') AS SELECT o.id FROM stream.orders (id int) o WHERE NOT EXISTS (SELECT 1
+		FROM stream.shop (id int) p WHERE p._subject = 'shop.payment' AND p.id = o.id AND p._time BETWEEN o._time AND o._time + interval '10 ms')`)
+	defer u.flood(func(int) (string, string) { return "shop.click", "{}" })()
+	u.publish("orders", `{"id": 1}`)
+	u.expect("j", "[1]")
+}

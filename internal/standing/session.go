@@ -7,6 +7,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/standing/circuit"
@@ -53,7 +55,8 @@ type session struct {
 
 	inputs   []*stream
 	stepSize int
-	backlog  bool // the last step left as many messages as it took
+	stepped  *stream // by the last step
+	backlog  bool    // the last step left as many messages as it took
 
 	stores           []*circuit.Store // for each lookup, and then each mirror
 	versions         [][]uint64       // of what each lookup's query last read
@@ -74,6 +77,8 @@ type stream struct {
 	side int
 	// fresh is a sequence up to which the messages are older than the lookups.
 	fresh uint64
+	// end is where the stream ended at an earlier look. It is kept until the tail is there, and nil afterwards.
+	end *jetstream.StreamInfo
 }
 
 // runSession always returns an error, with the state of the last whole step.
@@ -247,17 +252,16 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 			return false, err
 		}
 	}
-	in := s.inputs[0]
-	if s.time != nil {
-		in = s.inputs[s.time.Behind()]
-	}
-	previous := in.tail.Position
-	messages := in.tail.Take(s.stepSize, math.MaxUint64)
-	// To run ahead of a stream that has more would only fill the windows.
-	if messages == nil && s.time != nil && in.tail.Pending() == 0 {
-		in = s.inputs[1-in.side]
+	var (
+		in       *stream
+		previous uint64
+		messages []source.Message
+	)
+	for _, in = range s.turns() {
 		previous = in.tail.Position
-		messages = in.tail.Take(s.stepSize, math.MaxUint64)
+		if messages = in.tail.Take(s.stepSize, math.MaxUint64); messages != nil {
+			break
+		}
 	}
 	if messages == nil {
 		return false, nil
@@ -283,9 +287,25 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	}
 	s.state.Streams[in.place], s.state.Read, s.unsaved = at, s.state.Read+int64(len(messages)), true
 	bytes, err := s.commit(ctx, rows, letters)
-	s.backlog = in.tail.Pending() >= uint64(max(len(messages), firstStep))
+	s.stepped, s.backlog = in, in.tail.Pending() >= uint64(max(len(messages), firstStep))
 	s.stepSize = max(1, min(maxStep, 4*s.stepSize, len(messages)*stepBytes/max(bytes, 1)))
 	return true, err
+}
+
+// turns lists the streams that the next step may read, the preferred one first.
+func (s *session) turns() []*stream {
+	if s.time == nil {
+		return s.inputs
+	}
+	behind, ahead := s.inputs[s.time.Behind()], s.inputs[1-s.time.Behind()]
+	switch {
+	case behind.tail.Pending() > 0: // to run ahead of a stream that has more would only fill the windows
+		return []*stream{behind}
+	case behind == s.stepped: // a busy stream has something new after every step
+		return []*stream{ahead, behind}
+	default:
+		return []*stream{behind, ahead}
+	}
 }
 
 // noteMissed reports the messages that retention removed before they could be read.
@@ -372,8 +392,8 @@ func (s *session) look(ctx context.Context) error {
 			at.Gone = reached
 			s.state.Streams[in.place], s.unsaved = at, true
 		}
-		if s.time != nil && in.tail.Reached() >= info.State.LastSeq {
-			s.time.Idle(in.side, in.tail.Position, serverTime(info).UnixMicro())
+		if s.time != nil {
+			s.passTime(in, info)
 		}
 	}
 	var rows *vector.Batch
@@ -389,6 +409,22 @@ func (s *session) look(ctx context.Context) error {
 		err = s.out.rest(ctx, s)
 	}
 	return err
+}
+
+// passTime moves a stream's clock to the latest look up to which all has been read. A stream can be
+// too busy ever to be found read to its end, and yet have no row for the join.
+func (s *session) passTime(in *stream, now *jetstream.StreamInfo) {
+	if in.end == nil {
+		in.end = now
+	}
+	for _, info := range []*jetstream.StreamInfo{in.end, now} {
+		if in.tail.Reached() < info.State.LastSeq {
+			in.end = info
+			return
+		}
+		s.time.Idle(in.side, in.tail.Position, serverTime(info).UnixMicro())
+	}
+	in.end = nil
 }
 
 // pause returns how long to wait before another session, given the last pause.
