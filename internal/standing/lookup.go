@@ -2,15 +2,17 @@ package standing
 
 import (
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/source"
 	"github.com/joinbus/joinbus/internal/standing/circuit"
+	"github.com/joinbus/joinbus/internal/tail"
 	"github.com/joinbus/joinbus/internal/vector"
 	"github.com/joinbus/joinbus/joinstate"
 )
@@ -21,14 +23,20 @@ type bucket struct {
 	store     *circuit.Store
 	created   time.Time
 	changes   uint64            // grows with each change of the store
-	revisions map[string]uint64 // by subject
+	revisions map[string]uint64 // by subject; markers too
 	hold      joinstate.Hold    // for the revisions
 	expired   uint64            // the bucket has nothing up to this revision
-	swept     int               // how many revisions there were when the expired ones were last removed
+	audited   time.Time
 }
 
-// revisionBytes is what a key takes in the map, beside its text.
-const revisionBytes = 48
+const (
+	// revisionBytes is what a key takes in the map, beside its text.
+	revisionBytes = 48
+	// maxRounds keeps a key that is overwritten faster than it can be delivered from holding up the join.
+	maxRounds = 8
+	// auditing is the least time between two passes over all of a bucket's keys.
+	auditing = 5 * time.Second
+)
 
 func (s *session) openLookups(ctx context.Context) error {
 	s.versions = make([][]uint64, len(s.Lookups))
@@ -119,24 +127,40 @@ func (s *session) versionsOf(q *plan.Query) []uint64 {
 	return versions
 }
 
+// catchUp gives the store each key's present value, or a later one.
 func (b *bucket) catchUp(ctx context.Context) error {
-	info, err := b.tail.Check(ctx)
-	if err != nil {
-		return sourceError(&b.from, err)
-	}
-	if b.created.IsZero() {
-		b.created = info.Created
-	}
-	if !info.Created.Equal(b.created) || info.State.LastSeq < b.tail.Position {
-		return errRestart
-	}
-	if info.State.Msgs > 0 {
-		err := b.tail.Drain(ctx, info.State.LastSeq, b.wake, func(entries []source.Message) error { return b.apply(ctx, entries) })
+	for round := 1; ; round++ {
+		info, err := b.tail.Check(ctx)
 		if err != nil {
 			return sourceError(&b.from, err)
 		}
+		if b.created.IsZero() {
+			b.created = info.Created
+		}
+		state := &info.State
+		if !info.Created.Equal(b.created) || state.LastSeq < b.tail.Position {
+			return errRestart
+		}
+		var skipped uint64
+		if state.Msgs > 0 && state.LastSeq > b.tail.Reached() {
+			skipped = state.LastSeq - b.tail.Reached()
+			err = b.tail.Drain(ctx, state.LastSeq, b.wake, func(entries []source.Message) error {
+				skipped -= uint64(len(entries))
+				return b.apply(ctx, entries)
+			})
+		}
+		if err != nil {
+			return sourceError(&b.from, err)
+		}
+		// An entry that did not come may have been overwritten just now, by one past the end that was read to.
+		if skipped > 0 && round < maxRounds {
+			continue
+		}
+		if err := b.expire(max(state.FirstSeq, 1) - 1); err != nil {
+			return err
+		}
+		return b.audit(ctx, state.NumSubjects)
 	}
-	return b.expire(max(info.State.FirstSeq, 1) - 1)
 }
 
 // absorb applies the changes that have come by themselves.
@@ -153,6 +177,9 @@ func (b *bucket) absorb(ctx context.Context) error {
 }
 
 func (b *bucket) apply(ctx context.Context, entries []source.Message) error {
+	for len(entries) > 0 && entries[0].Seq <= b.expired { // they were removed on their way here
+		entries = entries[1:]
+	}
 	rows, letters, err := b.rows(ctx, entries, nil)
 	if err == nil {
 		err = b.store.Add(rows)
@@ -171,13 +198,10 @@ func (b *bucket) apply(ctx context.Context, entries []source.Message) error {
 		entry := &entries[i]
 		if old, known := b.revisions[entry.Subject]; known {
 			b.store.Forget(old, old)
-			delete(b.revisions, entry.Subject)
-			grown -= int64(len(entry.Subject)) + revisionBytes
-		}
-		if !entry.Marker(true) {
-			b.revisions[strings.Clone(entry.Subject)] = entry.Seq
+		} else {
 			grown += int64(len(entry.Subject)) + revisionBytes
 		}
+		b.revisions[strings.Clone(entry.Subject)] = entry.Seq
 	}
 	if err := b.hold.Add(grown); err != nil {
 		return err
@@ -191,19 +215,49 @@ func (b *bucket) expire(upTo uint64) error {
 		return nil
 	}
 	b.store.Forget(b.expired+1, upTo)
-	b.changes++
-	if b.expired = upTo; len(b.revisions) > 2*b.swept {
-		var freed int64
-		maps.DeleteFunc(b.revisions, func(subject string, revision uint64) bool {
-			if revision <= upTo {
-				freed += int64(len(subject)) + revisionBytes
-			}
-			return revision <= upTo
-		})
-		b.swept = len(b.revisions)
-		if err := b.hold.Add(-freed); err != nil {
-			return err
+	b.changes, b.expired = b.changes+1, upTo
+	return b.store.Sweep()
+}
+
+// audit looks for keys that went without a marker, as they do when subjects are purged from the bucket's stream.
+func (b *bucket) audit(ctx context.Context, subjects uint64) error {
+	if uint64(len(b.revisions)) <= subjects || time.Since(b.audited) < auditing {
+		return nil
+	}
+	b.audited = time.Now()
+	err := b.dropKeys(func(_ string, revision uint64) bool { return revision <= b.expired })
+	if err != nil || uint64(len(b.revisions)) <= subjects {
+		return err
+	}
+	stream, err := tail.Look(ctx, b.clients, source.StreamName(&b.from))
+	if err != nil {
+		return sourceError(&b.from, err)
+	}
+	listed, err := stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+	if err != nil {
+		return sourceError(&b.from, err)
+	}
+	rows := b.store.Len()
+	err = b.dropKeys(func(subject string, revision uint64) bool {
+		gone := revision >= listed.State.FirstSeq && listed.State.Subjects[subject] == 0
+		if gone {
+			b.store.Forget(revision, revision)
+		}
+		return gone
+	})
+	if b.store.Len() < rows { // a list that came in pages may lack a key that is there, so only reading again is sure
+		return errRestart
+	}
+	return err
+}
+
+func (b *bucket) dropKeys(gone func(subject string, revision uint64) bool) error {
+	var freed int64
+	for subject, revision := range b.revisions {
+		if gone(subject, revision) {
+			delete(b.revisions, subject)
+			freed += int64(len(subject)) + revisionBytes
 		}
 	}
-	return b.store.Sweep()
+	return b.hold.Add(-freed)
 }

@@ -173,7 +173,7 @@ func relevant(from *plan.Source, messages []source.Message) []source.Message {
 }
 
 func sourceError(from *plan.Source, err error) error {
-	if _, coded := errors.AsType[*fault.Error](err); err == nil || coded || errors.Is(err, context.Canceled) {
+	if _, coded := errors.AsType[*fault.Error](err); err == nil || coded || errors.Is(err, context.Canceled) || errors.Is(err, errRestart) {
 		return err
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
