@@ -22,7 +22,7 @@ const (
 	maxDelivered = 1 << 30
 	// A node renews the record of a result that it is writing, and counts as lost when it has not for the lease.
 	renewal, lease = 5 * time.Second, 30 * time.Second
-	// lastWords is the time that a delivery which was stopped has to say so.
+	// lastWords is the time that a writer which was stopped has to say so.
 	lastWords = 2 * time.Second
 )
 
@@ -120,11 +120,20 @@ func (l *Log) frames(ctx context.Context, count *int64) *protocol.Frames {
 	})
 }
 
+// Linger returns a context that ends a little after another, for a writer to finish what is on its way.
+func Linger(ctx context.Context) (_ context.Context, release func()) {
+	ending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })
+	return ending, func() {
+		stop()
+		cancel()
+	}
+}
+
 func (l *Log) write(ctx context.Context, run func(protocol.Sink) (protocol.Stats, error)) (protocol.Stats, error) {
 	// A frame that is on its way when the request is stopped must be seen through, or the error frame could not follow it.
-	ending, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })()
+	ending, release := Linger(ctx)
+	defer release()
 	var count int64
 	frames := l.frames(ending, &count)
 	stats, err := run(frames)

@@ -81,14 +81,16 @@ type journal struct {
 	log      *results.Log
 	progress progress
 	saved    time.Time
+	// writing outlasts the session, so that a join which is stopped knows what became of its last step.
+	writing context.Context
 
 	committed checkpoint // once storing has ended
 	storing   chan error // nil when nothing is on its way
 }
 
 // openJournal finds where a join stands, and publishes what its last node had staged.
-func (s *Service) openJournal(ctx context.Context, record results.Record, saved progress) (_ *journal, err error) {
-	j := &journal{Service: s, record: record, progress: saved}
+func (s *Service) openJournal(ctx, writing context.Context, record results.Record, saved progress) (_ *journal, err error) {
+	j := &journal{Service: s, record: record, progress: saved, writing: writing}
 	if j.log, err = s.Results.OpenLog(ctx, record, saved.After); err != nil {
 		return nil, err
 	}
@@ -116,7 +118,7 @@ func (j *journal) begin(ctx context.Context, s *session) error {
 	return j.save(ctx, s.schemas)
 }
 
-func (j *journal) publish(ctx context.Context, s *session, rows *vector.Batch, letters []letter) (bytes int, err error) {
+func (j *journal) publish(_ context.Context, s *session, rows *vector.Batch, letters []letter) (bytes int, err error) {
 	var frames []*nats.Msg
 	count := 0
 	if rows != nil {
@@ -151,7 +153,7 @@ func (j *journal) publish(ctx context.Context, s *session, rows *vector.Batch, l
 		return 0, nil
 	}
 	s.unsaved, j.storing = true, make(chan error, 1)
-	go func(done chan<- error) { done <- j.store(ctx, frames, state) }(j.storing)
+	go func(done chan<- error) { done <- j.store(j.writing, frames, state) }(j.storing)
 	return bytes, nil
 }
 

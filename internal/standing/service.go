@@ -196,7 +196,9 @@ func (s *Service) runNamed(ctx context.Context, record results.Record) error {
 		return err
 	}
 	now := saved
-	j, err := s.openJournal(ctx, record, saved)
+	writing, release := results.Linger(ctx)
+	defer release()
+	j, err := s.openJournal(ctx, writing, record, saved)
 	if err == nil {
 		defer j.log.Close()
 		err = s.runSession(ctx, p, j.committed, j)
@@ -205,10 +207,14 @@ func (s *Service) runNamed(ctx context.Context, record results.Record) error {
 			now.After, now.Checkpoint = j.log.Last, j.committed
 		}
 	}
+	now.Schemas = p.schemas
+	if s.life.Err() != nil && j != nil && now.After > j.progress.After {
+		// The frames, which have the join's place, may expire before a node runs it again.
+		return errors.Join(err, s.saveProgress(writing, record, now))
+	}
 	if ctx.Err() != nil || errors.Is(err, results.ErrFenced) {
 		return err
 	}
-	now.Schemas = p.schemas
 	if !errors.Is(err, errRestart) {
 		now.Running, now.Waiting, now.Failure = false, errors.Is(err, errUndecided), fault.From(err)
 		if !saved.Running && (j == nil || j.saved.IsZero()) && saved.Node == s.Node && saved.Failure != nil && *saved.Failure == *now.Failure {

@@ -19,8 +19,10 @@ import (
 
 const (
 	// A step takes the messages that have come, up to a number that aims at one frame of stepBytes.
-	firstStep, maxStep = 256, 16384
-	stepBytes          = 640 << 10
+	// That starts at one, so a session gets past the step for which the last had too little memory.
+	maxStep, stepBytes = 16384, 640 << 10
+	// leastBacklog is the fewest waiting messages that are worth a step while the last is being stored.
+	leastBacklog = 256
 
 	// A session looks at its streams and buckets this often; with an interval, to advance time, more often.
 	tick, intervalTick = time.Second, 200 * time.Millisecond
@@ -69,6 +71,7 @@ type session struct {
 	// These are nil without an interval.
 	time    *circuit.Timekeeper
 	windows *windows
+	rebuilt bool // the windows have the rows that they had at the checkpoint
 }
 
 // stream is the input of a stream.
@@ -85,7 +88,7 @@ type stream struct {
 func (s *Service) runSession(ctx context.Context, p *planner, state checkpoint, out output) (err error) {
 	n := &session{
 		Service: s, planner: p, out: out, state: state.clone(), reported: state.Reported,
-		memory: s.Budget.Open(), wake: make(chan struct{}, 1), stepSize: firstStep,
+		memory: s.Budget.Open(), wake: make(chan struct{}, 1), stepSize: 1,
 	}
 	defer n.close()
 	defer guard(&err)
@@ -201,6 +204,7 @@ func (s *session) replay(ctx context.Context, timelines [2]circuit.Timeline) err
 	}
 	s.time.Resume(timelines)
 	_, _, err := s.advance(ctx, s.inputs[0], nil, nil)
+	s.rebuilt = true
 	return err
 }
 
@@ -287,7 +291,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	}
 	s.state.Streams[in.place], s.state.Read, s.unsaved = at, s.state.Read+int64(len(messages)), true
 	bytes, err := s.commit(ctx, rows, letters)
-	s.stepped, s.backlog = in, in.tail.Pending() >= uint64(max(len(messages), firstStep))
+	s.stepped, s.backlog = in, in.tail.Pending() >= uint64(max(len(messages), leastBacklog))
 	s.stepSize = max(1, min(maxStep, 4*s.stepSize, len(messages)*stepBytes/max(bytes, 1)))
 	return true, err
 }
@@ -351,7 +355,7 @@ func (s *session) advance(ctx context.Context, in *stream, rows *vector.Batch, m
 	if rows == nil {
 		rows = vector.NewBatch(s.Interval.Sides[in.side].Types)
 	}
-	outcome, err := s.windows.step(ctx, circuit.Step{Side: in.side, Rows: rows, Watermarks: s.time.Watermarks()})
+	outcome, err := s.windows.step(ctx, circuit.Step{Side: in.side, Rows: rows, Watermarks: s.time.Watermarks(), Again: !s.rebuilt})
 	if err != nil {
 		return nil, nil, err
 	}

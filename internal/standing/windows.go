@@ -82,7 +82,9 @@ func (w *windows) step(ctx context.Context, step circuit.Step) (circuit.Outcome,
 	}
 	group.Go(func() (err error) {
 		defer guard(&err)
-		outcomes[0], err = w.local.Step(ctx, circuit.Step{Side: step.Side, Rows: parts[0], Watermarks: step.Watermarks})
+		own := step
+		own.Rows = parts[0]
+		outcomes[0], err = w.local.Step(ctx, own)
 		return err
 	})
 	if err := group.Wait(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/vector"
 	"github.com/joinbus/joinbus/joinstate"
@@ -32,6 +33,8 @@ type Step struct {
 	Rows *vector.Batch `msgpack:"-"`
 	// Watermarks promise, for each side, that no row after these has an earlier event time.
 	Watermarks [2]int64
+	// Again means that the rows were joined before, and only rebuild the window. The step then yields none.
+	Again bool
 }
 
 // Outcome is what a step yields.
@@ -75,7 +78,7 @@ func (v *Interval) Split(side int, rows *vector.Batch, windows int) []*vector.Ba
 // After an error, the window is of no more use.
 func (w *Window) Step(ctx context.Context, step Step) (Outcome, error) {
 	out := Outcome{Rows: vector.NewBatch(w.Result())}
-	err := Isolate(step.Rows, &out.Failures, func(rows *vector.Batch) error { return w.admit(ctx, step.Side, rows, out.Rows) })
+	err := Isolate(step.Rows, &out.Failures, func(rows *vector.Batch) error { return w.admit(ctx, &step, rows, out.Rows) })
 	if err != nil {
 		return out, err
 	}
@@ -84,7 +87,7 @@ func (w *Window) Step(ctx context.Context, step Step) (Outcome, error) {
 	}
 	w.sides[Right].expire(step.Watermarks[Left] + w.Low)
 	alone := w.sides[Left].expire(step.Watermarks[Right] - w.High)
-	if len(alone) > 0 && (w.Kind == plan.Left || w.Kind == plan.Anti) {
+	if len(alone) > 0 && !step.Again && (w.Kind == plan.Left || w.Kind == plan.Anti) {
 		if err := w.emitAlone(ctx, alone, out.Rows); err != nil {
 			return out, err
 		}
@@ -102,8 +105,11 @@ func (w *Window) emitAlone(ctx context.Context, left []int32, out *vector.Batch)
 	return run(ctx, w.budget, w.Alone, out, w.sides[Left].gather(left), vector.NewBatch(w.Sides[Right].Types))
 }
 
-// admit changes nothing if an expression fails.
-func (w *Window) admit(ctx context.Context, side int, rows, out *vector.Batch) error {
+var errManyPairs = fault.New(fault.TooLarge, "the rows have too many matches to be paired at once")
+
+// admit changes nothing if the pairing fails.
+func (w *Window) admit(ctx context.Context, step *Step, rows, out *vector.Batch) error {
+	side, yieldsPairs := step.Side, !step.Again && (w.Kind == plan.Inner || w.Kind == plan.Left)
 	own, other := &w.sides[side], w.sides[1-side]
 	pairs := vector.NewBatch(plan.Types(w.Pairs.Root.Columns))
 	if found := other.candidates(rows, w.Sides[side].Keys); len(found) > 0 {
@@ -111,6 +117,10 @@ func (w *Window) admit(ctx context.Context, side int, rows, out *vector.Batch) e
 		inputs[side] = numbered(rows, func(i int) int { return own.rows.Len + i })
 		inputs[1-side] = numbered(other.gather(found), func(i int) int { return int(found[i]) })
 		if err := run(ctx, w.budget, w.Pairs, pairs, inputs[:]...); err != nil {
+			// Pairs that are only looked at can be made for fewer rows at a time.
+			if !yieldsPairs && rows.Len > 1 && fault.From(err).Code == fault.Memory {
+				return errManyPairs
+			}
 			return err
 		}
 	}
@@ -128,12 +138,10 @@ func (w *Window) admit(ctx context.Context, side int, rows, out *vector.Batch) e
 		}
 	}
 	pairs.Columns = pairs.Columns[:width]
-	switch w.Kind {
-	case plan.Anti:
-	case plan.Semi:
-		out.AppendRows(pairs, first)
-	default:
+	if yieldsPairs {
 		out.Append(pairs)
+	} else if w.Kind == plan.Semi && !step.Again {
+		out.AppendRows(pairs, first)
 	}
 	return nil
 }

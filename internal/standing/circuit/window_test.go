@@ -57,6 +57,7 @@ type machine struct {
 	keeper  *Timekeeper
 	windows []*Window
 	read    [2]int
+	again   bool // the windows are being rebuilt
 	rows    []string
 	late    [2][]uint64
 }
@@ -68,14 +69,15 @@ func (m *machine) restart(lines [2]Timeline) {
 	m.close()
 	m.keeper = m.Interval.NewTimekeeper([2]Patience{testPatience, testPatience}, lines)
 	m.windows = []*Window{m.Interval.NewWindow(m.budget), m.Interval.NewWindow(m.budget)}
-	read, rows, late := m.read, m.rows, m.late
+	read, late := m.read, m.late
+	m.again = true
 	for side := range read {
 		m.read[side] = int(lines[side].From.Sequence)
 		m.step(side, read[side]-m.read[side])
 	}
 	m.keeper.Resume(lines)
 	m.step(Left, 0)
-	m.rows, m.late = rows, late
+	m.again, m.late = false, late
 }
 
 func (m *machine) close() {
@@ -106,7 +108,7 @@ func (m *machine) step(side, count int) {
 		m.keeper.Reach(side, uint64(m.read[side]), m.events[side][m.read[side]-1].arrival)
 	}
 	for i, part := range m.Interval.Split(side, rows, len(m.windows)) {
-		outcome := must(m.windows[i].Step(m.Context(), Step{Side: side, Rows: part, Watermarks: m.keeper.Watermarks()}))
+		outcome := must(m.windows[i].Step(m.Context(), Step{Side: side, Rows: part, Watermarks: m.keeper.Watermarks(), Again: m.again}))
 		out, _, err := m.After.Run(m.Context(), m.budget, outcome.Rows, nil)
 		if err != nil {
 			m.Fatal(err)
@@ -196,4 +198,18 @@ func (m *machine) run(random *rand.Rand, crashes bool) {
 		m.Errorf("a restart would read again from %+v", lines)
 	}
 	m.close()
+}
+
+func TestAWindowIsRebuiltWithoutRoomForAllItsPairs(t *testing.T) {
+	events := slices.Repeat([]event{{key: 1, at: 1000, arrival: 1000}}, 500)
+	m := &machine{
+		T: t, events: [2][]event{events, events}, budget: joinstate.NewBudget(2 << 20), read: [2]int{len(events), len(events)},
+		Circuit: cutQuery("SELECT a._seq, b._seq FROM stream.a LEFT JOIN stream.b ON a.k = b.k AND b.at BETWEEN a.at AND a.at + interval '1 s'"),
+	}
+	m.restart([2]Timeline{NewTimeline(0), NewTimeline(0)})
+	defer m.close()
+	m.keeper.Idle(Right, uint64(len(events)), 1e9)
+	if m.step(Left, 0); len(m.rows) > 0 {
+		t.Errorf("%d rows that had matched came out again", len(m.rows))
+	}
 }
