@@ -38,6 +38,7 @@ type LoadOptions struct {
 	Skip      int      // lines above the header
 	Nulls     []string // unquoted cells that mean NULL, beside the empty one
 	Separator string   // one character, or "tab"
+	Quotes    string   // how a quote within a cell is written: "doubled", "backslash" or "none"
 	Encoding  string   // a name such as "windows-1252"
 	DateOrder string   // "dmy" or "mdy"
 	Decimal   string   // the decimal mark, "." or ","
@@ -98,7 +99,7 @@ func (c *Client) readingOptions(ctx context.Context, table string, options LoadO
 	reading = ingest.Options{
 		Format: ingest.Format(options.Format), NoHeader: options.NoHeader, Skip: options.Skip, Nulls: options.Nulls,
 		Separator: options.Separator, Encoding: options.Encoding, DateOrder: options.DateOrder, Decimal: options.Decimal,
-		Progress: options.Progress,
+		Quotes: options.Quotes, Progress: options.Progress,
 	}
 	if options.Columns != "" {
 		if reading.Columns, err = ingest.ParseColumns(options.Columns); err != nil {

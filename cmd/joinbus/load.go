@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/internal/ingest"
 	"github.com/joinbus/joinbus/internal/output"
 )
 
@@ -70,6 +71,7 @@ func addReadingFlags(cmd *cobra.Command, options *joinbus.LoadOptions) {
 	choiceFlag(cmd, &options.Format, "input-format", []string{"csv", "json", "parquet"}, "what the files are")
 	flags.IntVar(&options.Skip, "skip", 0, "skip `N` lines above the header")
 	flags.StringVar(&options.Separator, "separator", "", "the `CHARACTER` between cells, or tab")
+	choiceFlag(cmd, &options.Quotes, "quotes", ingest.Quotings, "how a CSV file escapes a quote within a cell")
 	flags.StringVar(&options.Encoding, "encoding", "", "the `NAME` of the text's encoding, such as windows-1252")
 	choiceFlag(cmd, &options.DateOrder, "date-order", []string{"dmy", "mdy"}, "how to read 01/02/2026")
 	flags.StringVar(&options.Decimal, "decimal", "", "the decimal `MARK`, a point or a comma")

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +46,7 @@ func findLayout(head chunk, name string, options *Options) (layout, error) {
 	if options.Separator != "" {
 		candidates = options.Separator
 	}
-	l, records := chooseDialect(text, start, candidates)
+	l, records := chooseDialect(text, start, candidates, options.Quotes)
 	if len(records) > 0 {
 		start = records[firstFilled(records)].start
 		l.top = start
@@ -76,10 +77,13 @@ func findLayout(head chunk, name string, options *Options) (layout, error) {
 }
 
 // chooseDialect picks the separator that gives the most records of one width.
-func chooseDialect(text string, start int, candidates string) (best layout, records []sampled) {
+func chooseDialect(text string, start int, candidates, quotes string) (best layout, records []sampled) {
 	bestCount, bestWidth := 0, 0
+	plain := dialect{separator: candidates[0], backslash: quotes == "backslash", unquoted: quotes == "none"}
 	for _, separator := range []byte(candidates) {
-		d := dialect{separator: separator, padded: separator != ' ' && isPadded(text, start, separator)}
+		d := plain
+		d.separator = separator
+		d.padded = separator != ' ' && isPadded(d, text, start)
 		sample := sampleOf(d, text, start)
 		if width, count := usualWidth(sample); count > bestCount || count == bestCount && width > bestWidth {
 			best.dialect, records, bestCount, bestWidth = d, sample, count, width
@@ -87,7 +91,7 @@ func chooseDialect(text string, start int, candidates string) (best layout, reco
 	}
 	if bestCount == 0 { // one column, or rows that will be reported as uneven
 		first := text[start:cellEnd(text, start, '\n')]
-		best.dialect = dialect{separator: candidates[0]}
+		best.dialect = plain
 		if at := strings.IndexAny(first, candidates); at >= 0 && first[0] != '"' {
 			best.separator = first[at]
 		} else if strings.Contains(candidates, ",") {
@@ -99,8 +103,9 @@ func chooseDialect(text string, start int, candidates string) (best layout, reco
 }
 
 // isPadded reports whether a space follows every separator in the first records, except before empty or quoted cells.
-func isPadded(text string, start int, separator byte) bool {
-	s, spaces := csvScanner{dialect: dialect{separator, true}, text: text, at: start}, false
+func isPadded(d dialect, text string, start int) bool {
+	d.padded = true
+	s, spaces := csvScanner{dialect: d, text: text, at: start}, false
 	for n := 0; n < sampleRecords && s.more() && s.next() == nil; n++ {
 		for _, c := range s.cells[1:] {
 			opening := int(c.start)
@@ -122,11 +127,29 @@ func sampleOf(d dialect, text string, start int) (records []sampled) {
 	for len(records) < sampleRecords && s.more() && s.next() == nil {
 		r := sampled{start: s.start, width: len(s.cells), filled: s.filled(0)}
 		r.indexed = r.filled == r.width-1 && s.filled(1) == r.filled
-		r.values = slices.ContainsFunc(s.cells, func(c cell) bool { return looksLikeValue(s.raw(c)) })
+		r.values = holdsValues(&s)
 		records = append(records, r)
 	}
 	return records
 }
+
+// holdsValues reports a record with numbers or dates, unless they are years or days in order, which head the columns of a cross table.
+func holdsValues(s *csvScanner) bool {
+	var periods []string
+	for _, c := range s.cells {
+		if text := s.raw(c); period.MatchString(text) {
+			periods = append(periods, text)
+		} else if looksLikeValue(text) {
+			return true
+		}
+	}
+	if len(periods) > 1 && periods[0] > periods[1] {
+		slices.Reverse(periods)
+	}
+	return len(periods) == 1 || !slices.IsSorted(periods) || len(periods) != len(slices.Compact(periods))
+}
+
+var period = regexp.MustCompile(`^(19|20)\d\d(-\d\d-\d\d)?$`)
 
 func looksLikeValue(text string) bool {
 	_, _, _, number := plainNumber(text)

@@ -10,13 +10,15 @@ import (
 type dialect struct {
 	separator byte
 	padded    bool // spaces after a separator belong to no cell
+	backslash bool // inside quotes, \" is a quote and \\ a backslash
+	unquoted  bool // a quote is a character like any other
 }
 
 // cell is a place in the scanned text, without any quotes around it.
 type cell struct {
 	start, end int32
 	quoted     bool
-	escaped    bool // it holds doubled quotes
+	escaped    bool // it holds doubled quotes, or backslashes that stand before one
 }
 
 // csvScanner reads records one after another.
@@ -32,12 +34,21 @@ func (s *csvScanner) more() bool { return s.at < len(s.text) }
 
 func (s *csvScanner) raw(c cell) string { return s.text[c.start:c.end] }
 
-// value returns a cell's text with its quotes undoubled.
+// value returns a cell's text with its escapes undone.
 func (s *csvScanner) value(c cell) string {
 	if c.escaped {
-		return strings.ReplaceAll(s.raw(c), `""`, `"`)
+		return s.unescape(s.raw(c))
 	}
 	return s.raw(c)
+}
+
+var backslashes = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+func (d dialect) unescape(text string) string {
+	if d.backslash {
+		return backslashes.Replace(text)
+	}
+	return strings.ReplaceAll(text, `""`, `"`)
 }
 
 // next reads one record into cells.
@@ -49,7 +60,7 @@ func (s *csvScanner) next() error {
 			at++
 		}
 		c := cell{start: int32(at)}
-		if at < len(text) && text[at] == '"' {
+		if at < len(text) && text[at] == '"' && !s.unquoted {
 			var err error
 			if c, at, err = s.quotedCell(at); err != nil {
 				return err
@@ -82,7 +93,10 @@ func cellEnd(text string, at int, separator byte) int {
 }
 
 // closingQuote returns the quote that closes the one at open, or -1.
-func closingQuote(text string, open int) (closing int, escaped bool) {
+func (d dialect) closingQuote(text string, open int) (closing int, escaped bool) {
+	if d.backslash {
+		return unescapedQuote(text, open+1)
+	}
 	for at := open + 1; ; at, escaped = at+2, true {
 		n := strings.IndexByte(text[at:], '"')
 		if n < 0 {
@@ -94,10 +108,24 @@ func closingQuote(text string, open int) (closing int, escaped bool) {
 	}
 }
 
+func unescapedQuote(text string, at int) (quote int, escaped bool) {
+	for ; at < len(text); at++ {
+		switch text[at] {
+		case '"':
+			return at, escaped
+		case '\\':
+			at, escaped = at+1, true
+		}
+	}
+	return -1, false
+}
+
+const quotesAdvice = `add --quotes backslash if the file writes \" inside quotes, or --quotes none if it quotes no cell`
+
 func (s *csvScanner) quotedCell(open int) (c cell, end int, err error) {
-	closing, escaped := closingQuote(s.text, open)
+	closing, escaped := s.closingQuote(s.text, open)
 	if closing < 0 {
-		return c, 0, fault.New(fault.Data, "a quote is never closed")
+		return c, 0, fault.New(fault.Data, "a quote is never closed; %s", quotesAdvice)
 	}
 	if end = closing + 1; end < len(s.text) && s.text[end] != s.separator {
 		end = cellEnd(s.text, end, s.separator)
@@ -109,7 +137,7 @@ func (s *csvScanner) quotedCell(open int) (c cell, end int, err error) {
 	if cellEnd(s.text, open, s.separator) == end && s.text[closing-1] != '\\' {
 		return cell{start: int32(open), end: int32(end)}, end, nil
 	}
-	return c, 0, fault.New(fault.Data, `text follows a closing quote in %.60q; a quote inside quotes is written ""`, s.text[open:end])
+	return c, 0, fault.New(fault.Data, "text follows a closing quote in %.60q; %s", s.text[open:end], quotesAdvice)
 }
 
 // filled counts the current record's cells that hold more than spaces.
@@ -142,11 +170,11 @@ func (d dialect) recordEnd(text string, start, from int) int {
 			}
 		}
 		n := strings.IndexByte(text[at:end], '"')
-		if n < 0 {
+		if n < 0 || d.unquoted {
 			return afterLineEnd(text, end)
 		}
 		if at += n; d.opensCell(text, at) {
-			if at, _ = closingQuote(text, at); at < 0 {
+			if at, _ = d.closingQuote(text, at); at < 0 {
 				return -1
 			}
 		}

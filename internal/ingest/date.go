@@ -85,6 +85,13 @@ func readMoment(scratch *[]byte, text string, order dateOrder, shortYears bool) 
 	return moment{m, true}, ok
 }
 
+// hasShortYear reports text that is a date once the user gives the order.
+func hasShortYear(text string) bool {
+	_, day := readMoment(new([]byte), text, dayFirst, true)
+	_, month := readMoment(new([]byte), text, monthFirst, true)
+	return day || month
+}
+
 func spelledDate(text string, order dateOrder, shortYears bool) (days int64, rest string, ok bool) {
 	parts, between, rest := dateParts(text)
 	if parts[2] == "" {

@@ -24,6 +24,9 @@ const (
 	Parquet Format = "parquet"
 )
 
+// Quotings are the ways in which CSV files write a quote within a cell. The first is the default.
+var Quotings = []string{"doubled", "backslash", "none"}
+
 // Column is a column that the user declared or that a table already has.
 type Column struct {
 	Name    string
@@ -46,6 +49,7 @@ type Options struct {
 	Skip      int      // --skip: lines above the header
 	Nulls     []string // --null: unquoted cells that mean NULL, beside the empty one
 	Separator string   // --separator: one character, or "tab"
+	Quotes    string   // --quotes: one of Quotings
 	Encoding  string   // --encoding: a name such as windows-1252
 	DateOrder string   // --date-order: "dmy" or "mdy"
 	Decimal   string   // --decimal: the decimal mark, "." or ","
@@ -96,6 +100,8 @@ func (o *Options) normalize() error {
 		return fault.New(fault.Invalid, "--input-format is %q, but must be csv, json or parquet", o.Format)
 	case len(o.Separator) > 1 || strings.ContainsAny(o.Separator, "\"\r\n") || !utf8.ValidString(o.Separator):
 		return fault.New(fault.Invalid, "--separator is %q, but must be tab or one ASCII character other than a quote", o.Separator)
+	case o.Quotes != "" && !slices.Contains(Quotings, o.Quotes):
+		return fault.New(fault.Invalid, "--quotes is %q, but must be one of %s", o.Quotes, strings.Join(Quotings, ", "))
 	case !slices.Contains([]dateOrder{"", dayFirst, monthFirst}, dateOrder(o.DateOrder)):
 		return fault.New(fault.Invalid, "--date-order is %q, but must be dmy or mdy", o.DateOrder)
 	case !slices.Contains([]string{"", ".", ","}, o.Decimal):

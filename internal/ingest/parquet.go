@@ -49,13 +49,14 @@ func fromLibrary(run func() error) (err error) {
 }
 
 func (p *ParquetFile) open(content *io.SectionReader) (err error) {
-	if err := checkFooter(content); err != nil {
+	footer, err := readFooter(content)
+	if err != nil {
 		return err
 	}
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true // a page at a time, however large the row group
 	properties.MaxCompressedPageSize = min(content.Size(), properties.MaxUncompressedPageSize)
-	if p.file, err = parquetfile.NewParquetReader(content, parquetfile.WithReadProps(properties)); err != nil {
+	if p.file, err = parquetfile.NewParquetReader(content, parquetfile.WithReadProps(properties), parquetfile.WithMetadata(footer)); err != nil {
 		return err
 	}
 	// Parquet's own schema says enough. The library would also decode an Arrow schema from here, trusting its sizes.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/joinbus/joinbus/internal/fault"
@@ -18,6 +19,8 @@ const (
 	schemaField     = 2 // of FileMetaData
 	typeLengthField = 2 // of SchemaElement
 	childrenField   = 5
+	logicalField    = 10
+	newestLogical   = 18 // of LogicalType: the last that the library knows
 )
 
 const (
@@ -27,32 +30,43 @@ const (
 	maxFixedLength = 8 << 10
 )
 
-// checkFooter looks at the schema before the library does, which allocates whatever it claims and recurses without limit.
-func checkFooter(content *io.SectionReader) error {
+// readFooter looks at the schema before the library does, which allocates whatever it claims and recurses without limit.
+func readFooter(content *io.SectionReader) (*metadata.FileMetaData, error) {
 	var tail [8]byte
 	if _, err := content.ReadAt(tail[:], content.Size()-8); err != nil || string(tail[4:]) != "PAR1" {
-		return nil //nolint:nilerr // the library refuses such a file, and says why
+		return nil, nil //nolint:nilerr // the library refuses such a file, and says why
 	}
 	size := int64(binary.LittleEndian.Uint32(tail[:]))
 	if size > content.Size()-8 {
-		return errors.New("its footer is longer than the file")
+		return nil, errors.New("its footer is longer than the file")
 	}
 	footer := make([]byte, size)
 	if _, err := content.ReadAt(footer, content.Size()-8-size); err != nil {
-		return err
+		return nil, err
 	}
-	f := footerReader{context.Background(), thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(footer)}, nil)}
-	return f.fields(func(id int16, kind thrift.TType) error {
+	unread := &thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(footer)}
+	f := footerReader{context.Background(), thrift.NewTCompactProtocolConf(unread, nil), footer, unread}
+	err := f.fields(func(id int16, kind thrift.TType) error {
 		if id == schemaField && kind == thrift.LIST {
 			return f.checkSchema()
 		}
 		return f.Skip(f.ctx, kind)
 	})
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := metadata.NewFileMetaData(footer, nil)
+	if err == nil {
+		parsed.SetSourceFileSize(content.Size())
+	}
+	return parsed, err
 }
 
 type footerReader struct {
 	ctx context.Context // which the protocol wants, and does not use
 	*thrift.TCompactProtocol
+	footer []byte
+	unread *thrift.TMemoryBuffer
 }
 
 // fields calls read for each field of a struct.
@@ -81,6 +95,8 @@ func (f footerReader) checkSchema() error {
 				length, err = f.ReadI32(f.ctx)
 			case id == childrenField && kind == thrift.I32:
 				children, err = f.ReadI32(f.ctx)
+			case id == logicalField && kind == thrift.STRUCT:
+				err = f.hideNewLogicalType()
 			default:
 				err = f.Skip(f.ctx, kind)
 			}
@@ -102,4 +118,17 @@ func (f footerReader) checkSchema() error {
 		}
 	}
 	return err
+}
+
+// hideNewLogicalType leaves a column with only its physical type, as the format asks, where the library would
+// refuse the file. It raises the number of the field, in the high half of its header, to one that is skipped.
+func (f footerReader) hideNewLogicalType() error {
+	const raise, structType = 5 << 4, 0x0c
+	header := &f.footer[len(f.footer)-f.unread.Len()-1]
+	return f.fields(func(id int16, kind thrift.TType) error {
+		if id > newestLogical && *header&0x0f == structType {
+			*header += raise
+		}
+		return f.Skip(f.ctx, kind)
+	})
 }

@@ -32,6 +32,8 @@ func parquetOf(t testing.TB, columns, text string) string {
 
 func TestParquet(t *testing.T) {
 	const schema = "a boolean, b smallint, c real, d decimal(5,2), e decimal(18,2), f decimal(38,1), g text, h bytea, i date, j timestamp, k timestamptz, l time"
+	// In Thrift's compact protocol: the two annotations of a string, and as many bytes for only the logical type number 60.
+	const stringType, futureType = "\x25\x00\x4c\x1c\x00\x00", "\x6c\x0c\xf8\x00\x00\x00"
 	ints, nested := parquetOf(t, "n int", "n,s\n1,007\n,x\n"), parquetOf(t, "", `{"o":{"a":[{"x":1},null],"b":"s"}}{"o":{"a":[]}}{}`)
 	check(t, []example{
 		{
@@ -49,6 +51,7 @@ func TestParquet(t *testing.T) {
 		{name: "into a table", file: ints, table: "n bigint", schema: "n bigint, s text", rows: `[1,"007"],[null,"x"]`},
 		{name: "wrong type", file: ints, table: "s int", failure: `f1: row 2: column "s": "x" is not a value of type integer`},
 		{name: "NOT NULL", file: ints, table: "n int NOT NULL, s text", failure: `f1: row 2: column "n": there is no value`},
+		{name: "a logical type of the future", file: strings.Replace(ints, stringType, futureType, 1), schema: "n integer, s bytea", rows: `[1,"\\x303037"],[null,"\\x78"]`},
 		{name: "cut short", file: ints[:len(ints)-9], failure: "cannot read the file as Parquet"},
 	})
 }

@@ -36,7 +36,7 @@ func TestPublicParquet(t *testing.T) {
 	for _, path := range publicFiles(t, "parquet-testing/*.parquet") {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			got, err := load(t, []Source{{Name: path}}, Options{})
-			if refused := filepath.Base(path) == "unknown-logical-type.parquet"; refused != (err != nil) {
+			if err != nil {
 				t.Fatalf("got error %v", err)
 			}
 			expected, _ := filepath.Glob(strings.TrimSuffix(path, ".parquet") + "_expect.csv")

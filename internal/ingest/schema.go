@@ -177,6 +177,10 @@ func (in *Input) explainText(path string, s *shape) {
 		note = fmt.Sprintf("%s has %#q on line %d; if that means no value, name it with --null", odd.file, odd.text, odd.line)
 	case e.odd > e.typed && hasUnit(odd.text):
 		note = fmt.Sprintf("%s has %q on line %d, and a number with a unit is not converted", odd.file, odd.text, odd.line)
+	case e.odd > e.typed && !s.style.shortYears && hasShortYear(odd.text):
+		note = fmt.Sprintf("%s has %q on line %d; if that is a date, add --date-order dmy or --date-order mdy", odd.file, odd.text, odd.line)
+	case e.odd == 0 && e.clock && e.zone:
+		note = "some of its times have a zone and some have none; if those are UTC, declare it timestamptz with --columns"
 	case e.odd == 0 && s.style.unsure:
 		note = "its values are numbers only with a decimal comma; if they are, add --decimal ,"
 	case e.odd == 0 && e.ruledOut == asAnything:
