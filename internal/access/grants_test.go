@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/joinbus/joinbus"
+	"github.com/joinbus/joinbus/catalog/catalogtest"
 )
 
 const salaries = `
@@ -133,8 +134,25 @@ func TestOwnersAndTheLifeOfAGrant(t *testing.T) {
 		admin: REVOKE => syntax...`)
 }
 
-func TestGrantsOutlastARestart(t *testing.T) {
-	config := joinbus.Config{DataDir: t.TempDir()}
+func TestANameCannotShadowAnothersTable(t *testing.T) {
+	openTeam(t, joinbus.Config{}).run(salaries + `
+		admin: GRANT CREATE ON CLUSTER TO bob
+		bob: CREATE TABLE mine (id int); CREATE TABLE "Mine" (id int)
+		bob: CREATE TABLE "Salaries" (id int) => exists: another user's table or index is called "Salaries", but for letter case
+		bob: ALTER TABLE "mine" RENAME TO "SALARIES" => exists...
+		bob: CREATE INDEX "Salaries" ON "mine" (id) => exists...
+		bob: load Salaries append id/1 => denied...
+		bob: CREATE TABLE IF NOT EXISTS salaries (id int)
+		admin: SELECT eur FROM salaries => 4242`)
+}
+
+func TestGrantsOutlastARestart(t *testing.T) { checkRestart(t, joinbus.Config{DataDir: t.TempDir()}) }
+
+func TestGrantsInPostgreSQL(t *testing.T) {
+	checkRestart(t, joinbus.Config{DataDir: t.TempDir(), Catalog: catalogtest.Postgres(t)})
+}
+
+func checkRestart(t *testing.T, config joinbus.Config) {
 	o := openTeam(t, config)
 	o.run(salaries + `admin: GRANT READ ON salaries TO ann, bob`)
 	must(t, o.cluster.Close())

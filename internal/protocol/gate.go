@@ -43,10 +43,12 @@ func (g Gate) guard(subject string, answer func([]byte, *reply) error) func([]by
 	if len(g.Callers) == 0 || slices.Contains(selfChecking, subject) {
 		return answer
 	}
+	check := func(ctx context.Context) error { return g.Check(ctx, access.Admin, access.WholeCluster) }
 	return func(body []byte, r *reply) error {
-		if err := g.Check(r.ctx, access.Admin, access.WholeCluster); err != nil {
+		if err := check(r.ctx); err != nil {
 			return err
 		}
+		defer WhilePermitted(r.ctx, check)()
 		return answer(body, r)
 	}
 }

@@ -22,7 +22,9 @@ func (r *Runner) Load(ctx context.Context, load *protocol.Load, next func(contex
 	change, err := a.loadChange(ctx, load)
 	if err == nil && fragile(change) {
 		defer a.abandon(ctx, change.Write) // ends the claim if nothing was committed
-		change, err = a.claimed(ctx, load, change)
+		if change, err = a.claimed(ctx, load, change); err == nil {
+			err = a.permitLoad(ctx, load) // the name may now be another table's
+		}
 	}
 	if err != nil {
 		return a.stats, err

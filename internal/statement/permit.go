@@ -3,6 +3,7 @@ package statement
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/internal/access"
@@ -33,7 +34,54 @@ func (a *attempt) require(ctx context.Context, privilege access.Privilege, objec
 	if err != nil {
 		return err
 	}
-	return rights.Check(privilege, object)
+	return a.rely(rights, privilege, object)
+}
+
+// rely checks a privilege, and notes that the statement needs it to its end.
+func (a *attempt) rely(rights access.Rights, privilege access.Privilege, object access.Object) error {
+	err := rights.Check(privilege, object)
+	if err == nil && rights.Caller != access.Administrator {
+		a.needs = a.needs.Granted(privilege, object)
+	}
+	return err
+}
+
+// stillPermitted checks the statement's privileges again, as they are now.
+func (a *attempt) stillPermitted(ctx context.Context) error {
+	if len(a.needs.Grants) == 0 {
+		return nil
+	}
+	now, err := a.catalog.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	for _, need := range a.needs.Grants {
+		object := need.Object
+		if object.Kind == access.Table {
+			if object = now.ObjectOf(object.ID); object.Name == "" {
+				continue // its grants went with it, and nobody revoked them
+			}
+		}
+		if err := now.Rights(access.From(ctx)).Check(need.Privilege, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// permitName lets the caller take a name, unless only letter case tells it from another's
+// table: that one's statements would become ambiguous, and its loads could go astray.
+func (a *attempt) permitName(ctx context.Context, name sql.Name) error {
+	if err := a.require(ctx, access.Create, access.WholeCluster); err != nil {
+		return err
+	}
+	rights := a.snapshot.Rights(access.From(ctx))
+	for i, taken := range a.snapshot.Names() {
+		if !name.Matches(taken) && strings.EqualFold(name.Text, taken) && !rights.Allow(access.Admin, a.snapshot.Object(i)) {
+			return name.Errorf(fault.Exists, "another user's table or index is called %q, but for letter case", name.Text)
+		}
+	}
+	return nil
 }
 
 // permit checks what a statement needs beyond reading, which is checked as
@@ -48,11 +96,11 @@ func (a *attempt) permit(ctx context.Context, statement sql.Statement) error {
 		}
 		return nil // the statement reports it, or has IF EXISTS
 	}
-	naming := func(table sql.Name) error {
+	naming := func(table, name sql.Name) error {
 		if err := on(access.Admin, table); err != nil {
 			return err
 		}
-		return a.require(ctx, access.Create, access.WholeCluster)
+		return a.permitName(ctx, name)
 	}
 	switch s := statement.(type) {
 	case *sql.Query, *sql.Describe, *sql.ShowTables, *sql.ShowStatistics, *sql.ShowIndexes:
@@ -82,11 +130,11 @@ func (a *attempt) permit(ctx context.Context, statement sql.Statement) error {
 	case *sql.AddAlias:
 		return on(access.Admin, s.Table)
 	case *sql.RenameTable:
-		return naming(s.Table)
+		return naming(s.Table, s.To)
 	case *sql.CreateIndex:
-		return naming(s.Table)
+		return naming(s.Table, s.Index)
 	case *sql.CreateTable:
-		return a.require(ctx, access.Create, access.WholeCluster)
+		return a.permitName(ctx, s.Table)
 	default:
 		return a.require(ctx, access.Admin, access.WholeCluster)
 	}
@@ -105,7 +153,7 @@ func (a *attempt) permitLoad(ctx context.Context, load *protocol.Load) error {
 	t, err := a.snapshot.Find(ctx, load.Table)
 	switch {
 	case failedWith(err, fault.NotFound) && rights.Allow(access.Create, access.WholeCluster):
-		return nil
+		return a.rely(rights, access.Create, access.WholeCluster)
 	case failedWith(err, fault.NotFound), failedWith(err, fault.Invalid), err == nil && !rights.Allow(access.Read, a.snapshot.ObjectOf(t.ID)):
 		return withheld(rights, needed, "table", name, "; making one takes the create privilege on the cluster")
 	case err != nil:
@@ -113,7 +161,7 @@ func (a *attempt) permitLoad(ctx context.Context, load *protocol.Load) error {
 	case slices.ContainsFunc(load.Fields, func(column vector.Field) bool { _, err := t.Find(column.Name); return err != nil }):
 		needed = access.Admin // as ADD COLUMN does
 	}
-	return rights.Check(needed, a.snapshot.ObjectOf(t.ID))
+	return a.rely(rights, needed, a.snapshot.ObjectOf(t.ID))
 }
 
 // locate returns the position in the snapshot of a table on which the caller holds the privilege.
@@ -150,7 +198,7 @@ func (a *attempt) resolve(ctx context.Context, privilege access.Privilege, noun 
 		if err != nil {
 			return 0, err
 		}
-		return positions[at], rights.Check(privilege, object(positions[at]))
+		return positions[at], a.rely(rights, privilege, object(positions[at]))
 	}
 	others, _ := visible(func(string) bool { return true })
 	// One who may take names learns which are taken in any case.

@@ -84,6 +84,7 @@ type attempt struct {
 
 	snapshot *catalog.Snapshot // nil until a table is needed
 	caller   access.Caller     // set with it
+	needs    access.Rights     // what an ordinary user's statement has been allowed so far
 	pinned   map[string]*catalog.Table
 
 	gathering gathering

@@ -13,6 +13,7 @@ import (
 	"github.com/joinbus/joinbus/internal/plan/bind"
 	"github.com/joinbus/joinbus/internal/plan/explain"
 	"github.com/joinbus/joinbus/internal/plan/rewrite"
+	"github.com/joinbus/joinbus/internal/protocol"
 	"github.com/joinbus/joinbus/internal/sql"
 	"github.com/joinbus/joinbus/internal/store"
 	"github.com/joinbus/joinbus/internal/vector"
@@ -135,6 +136,9 @@ func (a *attempt) execute(ctx context.Context, w *work) error {
 		return a.dispatch(ctx, w)
 	}
 	err := a.dispatch(ctx, w)
+	if err == nil {
+		err = a.stillPermitted(ctx)
+	}
 	if err == nil && !idle(w.change) {
 		activity.From(ctx).Enter(activity.Committing)
 		err = a.catalog.Commit(ctx, w.change)
@@ -184,6 +188,9 @@ func (a *attempt) dispatch(ctx context.Context, w *work) error {
 	w.NoPruning = a.request.NoStatistics
 	if c := w.change; c != nil {
 		w.Target = &store.Target{Write: c.Write.ID, Name: c.Name, Schema: c.Schema, Base: draft(c).Revision}
+	}
+	if len(a.needs.Grants) > 0 {
+		defer protocol.WhilePermitted(ctx, a.stillPermitted)()
 	}
 	activity.From(ctx).Enter(activity.Waiting)
 	outcomes, exchanged, err := a.cluster.Run(ctx, &w.Job, w.Ends)
