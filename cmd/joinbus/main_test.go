@@ -225,6 +225,7 @@ func TestMisuse(t *testing.T) {
 		"NAME=FILE":          {"sql", "-t", "a.csv", "SELECT 1"},
 		"stdin cannot hold":  {"sql", "-t", "a=-"},
 		"missing.csv":        {"sql", "-t", "a=missing.csv", "SELECT 1"},
+		"no .json files":     onFiles("-o", "out.json", "SELECT 1"),
 		"no SQL":             onFiles("/* nothing */"),
 		"create nowhere/out": onFiles("-o", "nowhere/out", "SELECT 1"),
 	} {

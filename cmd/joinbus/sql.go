@@ -104,9 +104,13 @@ func (c *sqlCommand) run(cmd *cobra.Command, args []string) error {
 
 func (c *sqlCommand) settleFlags(cmd *cobra.Command) error {
 	if c.format == "" {
-		c.format = "table"
-		if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(c.outputPath), ".")); slices.Contains(output.Formats, extension) {
+		switch extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(c.outputPath), ".")); {
+		case slices.Contains(output.Formats, extension):
 			c.format = extension
+		case extension == "" || extension == "txt":
+			c.format = "table"
+		default:
+			return fmt.Errorf("joinbus writes no .%s files; add --format with one of %s", extension, strings.Join(output.Formats, ", "))
 		}
 	}
 	if c.format == "parquet" && c.outputPath == "" && isTerminal(os.Stdout) {
