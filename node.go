@@ -37,7 +37,7 @@ type Config struct {
 	ClusterListen, ClusterAdvertise string
 	// Peers is the route address of every member. Start waits for all of them the first time, and later for a majority.
 	Peers []string
-	// ClusterSecret is shared by the peers, and required unless all routes stay on loopback.
+	// ClusterSecret is shared by the peers, and required with AuthFile or with routes beyond loopback.
 	ClusterSecret string
 	// Memory is the bytes that the queries of each node may hold. By default the
 	// nodes share 70% of the machine's or the cgroup's memory.

@@ -49,7 +49,7 @@ With --nats, the credential and TLS flags are the nodes' own.`,
 	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "the `HOST:PORT` for routes from the peers")
 	flags.StringSliceVar(&config.Peers, "peers", nil, "every member's cluster address, as `HOST:PORT,...`")
 	flags.StringVar(&config.ClusterAdvertise, "cluster-advertise", "", "the `HOST:PORT` at which peers reach this node, if a proxy or NAT lies between")
-	flags.StringVar(&config.ClusterSecret, "cluster-secret", "", "the `SECRET` that all peers share; required beyond loopback, and best set in $JOINBUS_CLUSTER_SECRET")
+	flags.StringVar(&config.ClusterSecret, "cluster-secret", "", "the `SECRET` that all peers share; required beyond loopback or with --auth, and best set in $JOINBUS_CLUSTER_SECRET")
 	sizeFlag(cmd, &config.Memory, "memory", "memory for each node's queries (default: a share of the machine's)")
 	countFlag(cmd, &config.Shards, "shards", "shards, fixed when the directory is first used (default 64)")
 	countFlag(cmd, &config.Replicas, "replicas", "copies of each shard, on distinct nodes (default: as before in this cluster, or 2)")
