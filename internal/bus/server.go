@@ -83,8 +83,11 @@ const (
 )
 
 func (e *Embedded) elect(ctx context.Context) error {
-	_, err := os.Stat(e.storeDir(0))
-	stored := !errors.Is(err, fs.ErrNotExist)
+	stored := false // on any server: the first may be the one whose disk was lost
+	for node := range e.config.Nodes {
+		_, err := os.Stat(e.storeDir(node))
+		stored = stored || !errors.Is(err, fs.ErrNotExist)
+	}
 	for attempt := 1; ; attempt++ {
 		if err := e.start(ctx); err != nil || len(e.servers) == 1 {
 			return err

@@ -90,8 +90,10 @@ func (d *dataDir) load(config Config, peers bool) error {
 	path := filepath.Join(d.path, manifestName)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(bus.NodeDir(d.path, 0)); err == nil {
-			return fault.New(fault.Corrupt, "%s holds %s but no %s; restore that file, or choose another directory", d.path, bus.NodeDir("", 0), manifestName)
+		for node := range maxNodes {
+			if _, err := os.Stat(bus.NodeDir(d.path, node)); err == nil {
+				return fault.New(fault.Corrupt, "%s holds %s but no %s; restore that file, or choose another directory", d.path, bus.NodeDir("", node), manifestName)
+			}
 		}
 		return nil
 	} else if err != nil {
