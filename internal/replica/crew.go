@@ -28,7 +28,7 @@ type reading struct {
 }
 
 // live lists this node and those that heartbeats and pings both speak for.
-// Heartbeats alone would take an election and six seconds more to show a death.
+// Heartbeats alone would take four seconds to show a death.
 func (s *Steward) live(a ring.Assignment) []string {
 	nodes := append(make([]string, 0, len(a.Nodes)+1), s.config.Name)
 	for _, node := range a.Nodes {

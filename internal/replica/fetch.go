@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/subjects"
 )
@@ -77,8 +78,8 @@ func (s *Steward) fetchFromAny(ctx context.Context, id catalog.BlockID) error {
 		if s.config.Up(node) {
 			err = s.config.Blocks.Install(id, func(add func([]byte) error) error { return s.download(ctx, node, id, add) })
 		}
-		if err == nil {
-			return nil
+		if err == nil || disk.IsFull(err) { // no other node would do better
+			return err
 		}
 		if slices.Contains(holders, node) || fault.From(err).Code != fault.NotFound {
 			reasons = append(reasons, node+": "+err.Error())

@@ -90,6 +90,7 @@ func (r *rig) start(name string) {
 	s := New(Config{
 		Name: name, Control: conn, Rows: conn, Bucket: r.bucket, Ring: r.ring(),
 		ReplaceAfter: r.replaceAfter, Up: r.up, Blocks: blocks, Logger: slog.New(slog.DiscardHandler),
+		stuckPatience: time.Second,
 	})
 	r.Cleanup(s.Close)
 	check(r, s.Listen())

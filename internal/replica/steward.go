@@ -6,6 +6,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -43,6 +44,8 @@ type Config struct {
 	Up           func(node string) bool // by heartbeats
 	Blocks       *store.Store
 	Logger       *slog.Logger
+
+	stuckPatience time.Duration // tests shorten it
 }
 
 // Steward is one node's view of the ring, and the keeper of its copies. It is safe for concurrent use.
@@ -61,6 +64,7 @@ type Steward struct {
 	suspects  sync.Map // the nodes that did not answer their last ping
 	crew      atomic.Pointer[reading]
 	fetches   singleflight.Group
+	setbacks  setbacks
 	downSince map[string]time.Time // only follow uses it
 
 	mu            sync.Mutex // orders the start of a task against Close
@@ -70,6 +74,7 @@ type Steward struct {
 
 // New returns a steward that does nothing yet.
 func New(config Config) *Steward {
+	config.stuckPatience = cmp.Or(config.stuckPatience, stuckPatience)
 	s := &Steward{config: config, downSince: map[string]time.Time{}}
 	s.pingNews, s.ringNews, s.workNews = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	s.life, s.stop = context.WithCancel(context.Background())
@@ -188,7 +193,7 @@ func (s *Steward) follow(ctx context.Context) time.Duration {
 		if s.config.Up(node) {
 			continue
 		}
-		// After an election, heartbeats give every node the benefit of the doubt. This one must answer a ping.
+		// A heartbeat alone does not bring it back: it must also answer a ping.
 		s.suspects.Store(node, true)
 		switch since, known := s.downSince[node]; {
 		case !known:

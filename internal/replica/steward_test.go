@@ -15,6 +15,7 @@ import (
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/catalog/catalogtest"
 	"github.com/joinbus/joinbus/internal/store"
+	"github.com/joinbus/joinbus/ring"
 )
 
 // TestChurnLosesNothing commits each write several changes of the ring after it chose its nodes.
@@ -111,6 +112,37 @@ func TestADamagedCopyIsNeitherSpreadNorReliedOn(t *testing.T) {
 	}
 	check(t, r.nodes["a"].Drain(t.Context(), "c", false))
 	check(t, r.nodes["a"].AwaitDrained(t.Context(), "c"))
+	r.kill("c")
+	r.converge()
+}
+
+func TestADrainThatCannotEndSaysWhy(t *testing.T) {
+	r := newRig(t, 1, time.Hour, "a", "b")
+	added := r.write().Added
+	id := added[slices.IndexFunc(added, func(b catalog.Block) bool { return r.copies(b.ID)[0] == "b" })].ID
+	whole := must(os.ReadFile(r.file("b", id)))
+	r.damage("b", id)
+	a := r.nodes["a"]
+	check(t, a.Drain(t.Context(), "b", false))
+	if err := a.AwaitDrained(t.Context(), "b"); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("a cannot copy shard %d", id.Shard)) {
+		t.Fatalf("the drain ended with %v", err)
+	}
+	check(t, os.WriteFile(r.file("b", id), whole, 0o600))
+	r.eventually(func() error { return a.AwaitDrained(t.Context(), "b") })
+}
+
+func TestADrainKeepsItsCopiesWhileTooFewNodesWork(t *testing.T) {
+	r := newRig(t, 2, time.Hour, "a", "b", "c")
+	r.write()
+	r.kill("b")
+	a := r.nodes["a"]
+	check(t, a.Drain(t.Context(), "c", false))
+	must(a.change(t.Context(), func(a ring.Assignment) (ring.Assignment, error) { return a.Bury("b"), nil }))
+	if err := a.AwaitDrained(t.Context(), "c"); err == nil || !strings.Contains(err.Error(), "when b is back") {
+		t.Fatalf("the drain ended with %v", err)
+	}
+	r.start("b")
+	r.eventually(func() error { return a.AwaitDrained(t.Context(), "c") })
 	r.kill("c")
 	r.converge()
 }

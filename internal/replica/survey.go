@@ -14,8 +14,8 @@ import (
 const (
 	inventoryPatience = 3 * time.Second
 	drainPoll         = 200 * time.Millisecond
-	// strandedPatience is how long a drain waits for a node that is down, if its shards have stopped moving.
-	strandedPatience = 15 * time.Second
+	// stuckPatience is how long a drain waits for shards that have stopped moving.
+	stuckPatience = 15 * time.Second
 )
 
 // inventory is what a node has.
@@ -24,6 +24,7 @@ type inventory struct {
 	Blocks  int
 	Lacking []int // the shards of which it lacks a block
 	Writing bool
+	Stuck   map[int]string // the shards that it has long failed to copy or hand over, and why
 }
 
 func (s *Steward) inventory(ctx context.Context) (inventory, error) {
@@ -32,7 +33,7 @@ func (s *Steward) inventory(ctx context.Context) (inventory, error) {
 	if err != nil {
 		return inventory{}, err
 	}
-	found := inventory{Epoch: epoch, Writing: holding.Writing}
+	found := inventory{Epoch: epoch, Writing: holding.Writing, Stuck: s.setbacks.lasting(s.config.stuckPatience)}
 	for _, ids := range holding.Present {
 		found.Blocks += len(ids)
 	}
@@ -127,29 +128,31 @@ func (s *Steward) Drain(ctx context.Context, node string, undo bool) error {
 // AwaitDrained returns once stopping the node can cost no copy of any block.
 func (s *Steward) AwaitDrained(ctx context.Context, node string) error {
 	var epoch, left uint64
-	var progress time.Time
+	var live []string
+	var nextLook time.Time
 	// A write that chose the node just before it left shows there a moment later, so it must be empty twice.
 	for empty := 0; empty < 2; {
 		if err := pause(ctx, drainPoll); err != nil {
 			return err
 		}
 		a := s.Ring()
-		if a.Epoch != epoch || slices.Contains(s.live(a), node) {
-			epoch, progress = a.Epoch, time.Now()
+		if a.Epoch != epoch || !slices.Equal(live, s.live(a)) {
+			epoch, live, nextLook = a.Epoch, s.live(a), time.Now().Add(s.config.stuckPatience)
 		}
 		switch {
 		case !slices.Contains(a.Drained, node):
 			return fault.New(fault.Conflict, "the drain of %s was undone", node)
+		case time.Now().After(nextLook):
+			if err := s.heldUp(ctx, a, node); err != nil {
+				return err
+			}
+			nextLook = time.Now().Add(s.config.stuckPatience / 4)
 		case a.Left(node):
 			if left == 0 {
 				left = a.Epoch
 			}
 			if empty++; !s.emptied(ctx, a, node, left) {
 				empty = 0
-			}
-		case time.Since(progress) > strandedPatience:
-			if shard := s.stranded(a, node); shard >= 0 {
-				return fault.New(fault.Unavailable, "%s is down, and shard %d has no other live replica; the drain goes on when it is back", node, shard)
 			}
 		}
 	}
@@ -168,12 +171,4 @@ func (s *Steward) emptied(ctx context.Context, a ring.Assignment, node string, e
 		}
 	}
 	return all[node].Blocks == 0 && !all[node].Writing
-}
-
-// stranded returns a shard of the node whose holders are all down, or -1.
-func (s *Steward) stranded(a ring.Assignment, node string) int {
-	live := s.live(a)
-	return slices.IndexFunc(a.Replicas, func(holders []string) bool {
-		return slices.Contains(holders, node) && !slices.ContainsFunc(holders, func(holder string) bool { return slices.Contains(live, holder) })
-	})
 }

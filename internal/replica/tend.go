@@ -42,10 +42,10 @@ func (s *Steward) tender() func(context.Context) time.Duration {
 		holding, err := s.config.Blocks.Holding(ctx)
 		rest, waiting := min(restRatio*time.Since(began), time.Minute), false
 		if err == nil {
-			err = s.catchUp(ctx, a, holding)
-			var handErr error
-			waiting, handErr = s.handOver(ctx, holding)
-			err = errors.Join(err, handErr)
+			failed := map[int]error{}
+			err = s.catchUp(ctx, a, holding, failed)
+			waiting = s.handOver(ctx, holding, failed)
+			err = errors.Join(err, s.setbacks.replace(failed))
 			scrub.advance(ctx, s, holding)
 		} else {
 			rest = 0 // the time went on waiting for the catalog
@@ -65,13 +65,13 @@ func (s *Steward) tender() func(context.Context) time.Duration {
 }
 
 // catchUp fetches the absent blocks of the node's shards, and becomes a holder of those that are moving to it.
-func (s *Steward) catchUp(ctx context.Context, a ring.Assignment, holding *store.Holding) (failure error) {
+func (s *Steward) catchUp(ctx context.Context, a ring.Assignment, holding *store.Holding, failed map[int]error) error {
 	self, reported := s.config.Name, time.Now()
 	var arrived []int
 	for shard, holders := range a.Replicas {
 		if a.Keeps(self, shard) {
 			if err := s.fetchAll(ctx, holding.Absent[shard]); err != nil {
-				failure = fmt.Errorf("copy shard %d: %w", shard, err)
+				failed[shard] = fmt.Errorf("copy shard %d: %w", shard, err)
 			} else if !slices.Contains(holders, self) {
 				arrived = append(arrived, shard)
 			}
@@ -85,7 +85,7 @@ func (s *Steward) catchUp(ctx context.Context, a ring.Assignment, holding *store
 			arrived, reported = nil, time.Now()
 		}
 	}
-	return failure
+	return nil
 }
 
 func (s *Steward) fetchAll(ctx context.Context, ids []catalog.BlockID) error {
@@ -111,7 +111,7 @@ type takeOverRequest struct {
 }
 
 // handOver deletes the blocks of shards that the node does not keep, and reports whether some must wait.
-func (s *Steward) handOver(ctx context.Context, holding *store.Holding) (waiting bool, failure error) {
+func (s *Steward) handOver(ctx context.Context, holding *store.Holding, failed map[int]error) (waiting bool) {
 	for shard, ids := range holding.Present {
 		var err error
 		for batch := range slices.Chunk(ids, handOverBlocks) {
@@ -122,10 +122,10 @@ func (s *Steward) handOver(ctx context.Context, holding *store.Holding) (waiting
 		if err != nil && fault.From(err).Code == fault.Conflict {
 			waiting = true
 		} else if err != nil {
-			failure = fmt.Errorf("hand over shard %d: %w", shard, err)
+			failed[shard] = fmt.Errorf("hand over shard %d: %w", shard, err)
 		}
 	}
-	return waiting, failure
+	return waiting
 }
 
 // release deletes blocks under one epoch, in which every node that should have them has said that it does.

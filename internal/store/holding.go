@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/joinbus/joinbus/catalog"
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/fault"
 )
 
@@ -193,6 +194,9 @@ func mendable(err error) bool {
 func (s *Store) unreadable(ctx context.Context, t *catalog.Table, id catalog.BlockID, read, fetch error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if disk.IsFull(fetch) {
+		return fault.New(disk.Full, "block %s of table %q cannot be copied from its replica: %v", fileName(id), t.Name, fetch)
 	}
 	if !errors.Is(read, os.ErrNotExist) {
 		return fmt.Errorf("block %s of table %q, in shard %d: %w; %s", fileName(id), t.Name, id.Shard, read, fetch.Error())

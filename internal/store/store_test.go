@@ -1,14 +1,17 @@
 package store
 
 import (
+	"context"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/joinbus/joinbus/catalog"
 	"github.com/joinbus/joinbus/catalog/catalogtest"
 	"github.com/joinbus/joinbus/internal/block"
+	"github.com/joinbus/joinbus/internal/disk"
 	"github.com/joinbus/joinbus/internal/exec"
 	"github.com/joinbus/joinbus/internal/fault"
 	"github.com/joinbus/joinbus/internal/plan"
@@ -185,4 +188,6 @@ func TestDamageIsAnError(t *testing.T) {
 	}
 	must(t, os.Remove(path))
 	expect(fault.Unavailable)
+	r.SetFetcher(func(context.Context, catalog.BlockID, error) error { return syscall.ENOSPC })
+	expect(disk.Full)
 }
