@@ -63,14 +63,14 @@ func (c *Cache) Overflow() { c.division.begun.Store(true) }
 
 func (c *Cache) overflowing() bool { return c.division != nil && c.division.begun.Load() }
 
-// Settle writes out what the lanes of a divided cache still hold, if any of it has spilled.
+// Settle writes out what the lanes still hold, if the query has no room to keep that, or some divided rows have spilled.
 func (c *Cache) Settle(parallel Parallel) error {
-	if !c.overflowing() {
+	if all, spilled := c.Bytes(); !c.overflowing() && c.memory.MayKeep(all-spilled, 0) {
 		return nil
 	}
 	return parallel(len(c.lanes), c.Rows(), func(_, i int) error {
 		l := &c.lanes[i]
-		err := c.startRun(l)
+		err := c.spill(l)
 		if err == nil {
 			err = c.writeRun(l)
 		}

@@ -155,6 +155,13 @@ func (a *Account) Spilled() int64 { return a.spill.size.Load() }
 // Spare returns the bytes that a query can take without making any wait.
 func (a *Account) Spare() int64 { return a.budget.line() - a.budget.used.Load() }
 
+// MayKeep reports whether a structure that holds some bytes, and has yet to reserve more, may stay in
+// memory while the rest of its plan is prepared. A plan may keep any number, and the last needs room to work in.
+func (a *Account) MayKeep(held, more int64) bool {
+	const negligibleShare, workingPortions = 4096, 5
+	return held+more <= a.budget.limit/negligibleShare || a.fitsAlone(more+workingPortions*a.Portion())
+}
+
 // Portion is how much of its data an operator works on at once when not all of it fits.
 func (a *Account) Portion() int64 { return max(a.budget.limit/16, 1) }
 

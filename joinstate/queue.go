@@ -80,7 +80,7 @@ func (b *Budget) tenure() (now tenure) {
 	return now
 }
 
-// retireIdle ends the turn of a senior whose memory is as it did before, unless no memory is left for the next.
+// retireIdle ends the turn of a senior whose memory has not changed, unless no memory is left for the next.
 func (b *Budget) retireIdle(before tenure) tenure {
 	now := b.tenure()
 	if now == before && b.used.Load() < b.limit && b.senior.CompareAndSwap(now.senior, nil) {

@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -80,10 +81,26 @@ func TestLittleMemory(t *testing.T) {
 	must(cluster.Query(bounded(t), `CREATE TABLE long AS SELECT n FROM generate_series(1, 2000000) g(n);
 		DELETE FROM long WHERE n % 100 > 0`, script.Settings{}))(t)
 	for sql, want := range map[string]string{
-		"SELECT sum(n) FROM long":            "20001000000",
 		"SELECT sum(length(body)) FROM wide": "38400000",
+		"SELECT sum(n) FROM long":            "20001000000",
 		"SELECT count(*) FROM (SELECT DISTINCT n::bigint * 7919 % 500009 * 8 FROM generate_series(1, 500000) g(n)) sparse": "500000",
 	} {
 		question{sql, answer.Parse([]string{want})}.answered(t, cluster, "auto")
+	}
+}
+
+// TestManyOperatorsShareTheMemory has branches that would each fit, but that are all prepared before the first runs.
+func TestManyOperatorsShareTheMemory(t *testing.T) {
+	cluster := start(t, node.Config{Nodes: 1, Shards: 2, Memory: 8 << 20})
+	must(cluster.Query(bounded(t), "CREATE TABLE h AS SELECT n, md5(n::text) AS s FROM generate_series(1, 4000) g(n)", script.Settings{}))(t)
+	for _, branch := range []string{
+		"SELECT a.s || b.s AS s FROM h a JOIN h b ON a.s = b.s",
+		"SELECT s || max(n) AS s FROM h GROUP BY h.s",
+		"SELECT s || rank() OVER (ORDER BY s) AS s FROM h",
+		"SELECT s FROM h ORDER BY s LIMIT 4000",
+		"SELECT s FROM h ORDER BY s OFFSET 0",
+	} {
+		sql := "SELECT count(s) FROM ((" + strings.Join(slices.Repeat([]string{branch}, 80), ") UNION ALL (") + ")) u"
+		question{sql, answer.Parse([]string{"320000"})}.answered(t, cluster, "auto")
 	}
 }

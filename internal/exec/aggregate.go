@@ -169,7 +169,7 @@ func (x *execution) aggregateHere(node *plan.Node, spec aggregate.Spec, in strea
 		return stream{}, 0, err
 	}
 	used := tables.used()
-	if len(used) == 1 && partials.rows.Empty() {
+	if len(used) == 1 && partials.rows.Empty() && x.Memory.MayKeep(used[0].hold.Bytes(), 0) {
 		return x.ofBatch(node.Columns, strategy.Placement{}, used[0].Result()).andFinally(tables.release), used[0].Len(), nil
 	}
 	tables.release()

@@ -208,7 +208,7 @@ func (j *joining) local() (stream, error) {
 		if other.rows.Rows() < j.cached[build].rows.Rows() {
 			build = j.probe
 		}
-		if !j.x.fits(j.cached[build]) {
+		if !j.x.mayKeep(j.cached[build]) {
 			return j.x.joinOnDisk(j.node.Join, j.node.Columns, j.cached, 0)
 		}
 		probe = j.x.drain(j.cached[1-build])

@@ -56,6 +56,20 @@ func (s *spilledRuns) add(runs ...order.Run) error {
 	return err
 }
 
+// with returns all the sort's runs, given those that are still in memory and what they take, and charges them to hold.
+func (s *spilledRuns) with(last []order.Run, kept, hold *joinstate.Hold) ([]order.Run, error) {
+	if !s.x.Memory.MayKeep(kept.Bytes(), 0) {
+		if err := s.add(last...); err != nil {
+			return nil, err
+		}
+		last = nil
+		kept.Release()
+	}
+	hold.Absorb(kept)
+	stored, err := s.open(hold)
+	return append(last, stored...), err
+}
+
 // open merges the runs until few enough are left, and returns those. It charges hold for merging them.
 func (s *spilledRuns) open(hold *joinstate.Hold) ([]order.Run, error) {
 	if err := hold.Add(2 * s.batchBytes() * int64(min(len(s.runs), mostRuns))); err != nil {

@@ -42,10 +42,10 @@ func (x *execution) sortedRuns(in stream, keys []order.Key, hold *joinstate.Hold
 	if err != nil {
 		return nil, err
 	}
-	used, rows := piles.used(), 0
+	used, rows, kept := piles.used(), 0, x.Memory.Hold()
 	for _, p := range used {
 		rows += p.rows.Len
-		hold.Absorb(&p.hold)
+		kept.Absorb(&p.hold)
 	}
 	runs := make([]order.Run, len(used))
 	err = x.parallel(len(used), rows, func(_, i int) error {
@@ -55,8 +55,7 @@ func (x *execution) sortedRuns(in stream, keys []order.Key, hold *joinstate.Hold
 	if err != nil {
 		return nil, err
 	}
-	stored, err := spilled.open(hold)
-	return append(runs, stored...), err
+	return spilled.with(runs, &kept, hold)
 }
 
 // runOf yields the given rows in batches.
@@ -103,8 +102,8 @@ func (x *execution) top(node *plan.Node, in stream, n int) (stream, error) {
 	if err != nil {
 		return stream{}, err
 	}
-	hold := x.Memory.Hold()
-	runs, err := spilled.open(&hold)
+	var runs []order.Run
+	kept, hold := x.Memory.Hold(), x.Memory.Hold()
 	if used := lanes.used(); len(used) > 0 {
 		best := used[0]
 		for _, other := range used[1:] {
@@ -113,9 +112,10 @@ func (x *execution) top(node *plan.Node, in stream, n int) (stream, error) {
 			}
 			other.hold.Release()
 		}
-		hold.Absorb(&best.hold)
+		kept.Absorb(&best.hold)
 		runs = append(runs, sorted(best))
 	}
+	runs, err = spilled.with(runs, &kept, &hold)
 	return x.mergeRuns(node, in, runs, keys).andFinally(hold.Release), err
 }
 

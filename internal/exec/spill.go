@@ -25,6 +25,9 @@ func (s *side) workingBytes() int64 {
 // fits reports whether a side can be worked on as a whole.
 func (x *execution) fits(s *side) bool { return x.affords(s.workingBytes()) }
 
+// mayKeep is fits for a join's table, which stays in memory while the rest of the plan is prepared.
+func (x *execution) mayKeep(s *side) bool { return x.fits(s) && x.Memory.MayKeep(0, s.workingBytes()) }
+
 func (x *execution) affords(bytes int64) bool {
 	return bytes <= max(x.Memory.Portion(), x.Memory.Spare()-x.Memory.Portion())
 }
@@ -62,7 +65,7 @@ func (x *execution) divide(s *side, keys []int, round int) (parts []*side, err e
 
 // joinLocally is match for a build side of any size.
 func (x *execution) joinLocally(join *plan.Join, output []plan.Column, buildSide int, build *side, probe stream) (stream, error) {
-	if x.fits(build) {
+	if x.mayKeep(build) {
 		return x.match(join, output, buildSide, build, probe)
 	}
 	var parts [2][]*side
