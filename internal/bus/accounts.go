@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"net"
 	"strings"
@@ -53,7 +54,8 @@ func accountsConfig(users []user) string {
 	requests := func(caller, account string, more ...string) (imports string) {
 		for _, subject := range append(subjects.Public(), more...) {
 			fmt.Fprintf(&control, streamed, subjects.From(caller, subject), ReplyWindow, account)
-			imports += fmt.Sprintf("{service: {account: %s, subject: %q}, to: %q}\n", ControlAccount, subjects.From(caller, subject), subject)
+			imports += fmt.Sprintf("{service: {account: %s, subject: %q}, to: %q, share: %t}\n",
+				ControlAccount, subjects.From(caller, subject), subject, subject == subjects.Query) // for Departed
 		}
 		return imports + discovery
 	}
@@ -139,6 +141,14 @@ func (e *Embedded) Connect(node int, account Account, options ...nats.Option) (*
 	}
 	own := []nats.Option{nats.InProcessServer(e.servers[node]), nats.Nkey(public, pair.Sign)}
 	return nats.Connect("", append(own, options...)...)
+}
+
+// Departed reports whether the connection that brought a query to a node's server has closed.
+// The server names it in a header, in place of any that the client wrote.
+func (e *Embedded) Departed(node int, query nats.Header) bool {
+	var client server.ClientInfo
+	s := e.servers[node]
+	return json.Unmarshal([]byte(query.Get(server.ClientInfoHdr)), &client) == nil && client.Server == s.Name() && s.GetClient(client.ID) == nil
 }
 
 // ConnectBulk implements Network. A server hands its buffers over one by one in

@@ -156,7 +156,11 @@ func (n *node) serve(ctx context.Context) (err error) {
 		return err
 	}
 	n.keepIndexes()
-	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}, n.board, n.logger)
+	gate := protocol.Gate{Callers: n.cluster.callers, Check: n.catalog.Check}
+	if embedded := n.cluster.embedded; embedded != nil {
+		gate.Departed = func(query nats.Header) bool { return embedded.Departed(n.index, query) }
+	}
+	n.server, err = protocol.Serve(n.control, handler{n.runner, n}, gate, n.board, n.logger)
 	return err
 }
 

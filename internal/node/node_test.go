@@ -139,6 +139,20 @@ func TestTablesSurviveARestart(t *testing.T) {
 	}
 }
 
+func TestTablesSurviveTheLossOfTheFirstNodesFiles(t *testing.T) {
+	t.Parallel()
+	config := Config{DataDir: t.TempDir(), Nodes: 3}
+	c := start(t, config)
+	fill(t, c)
+	check(t, c.Close())
+	check(t, os.RemoveAll(filepath.Join(config.DataDir, "node-1")))
+	kept := filepath.Join(config.DataDir, manifestName)
+	check(t, os.Rename(kept, kept+".away"))
+	refused(t, config, fault.Corrupt, "holds node-2")
+	check(t, os.Rename(kept+".away", kept))
+	checkJoin(t, start(t, config), 0)
+}
+
 func TestDamagedDataDirectories(t *testing.T) {
 	rewrite := func(text string) func(string) error {
 		return func(dir string) error { return os.WriteFile(filepath.Join(dir, manifestName), []byte(text), 0o600) }
@@ -305,6 +319,34 @@ func TestATimeoutEndsAQueryThatNobodyReads(t *testing.T) {
 	if !strings.Contains(string(frame.Data), `"timeout"`) {
 		t.Errorf("the last frame is %s", frame.Data)
 	}
+	awaitIdle(t, c)
+}
+
+func TestAQueryEndsWithItsConnectionAndAWriteDoesNot(t *testing.T) {
+	t.Parallel()
+	c := start(t, Config{Nodes: 2})
+	held := make(chan struct{})
+	release := sync.OnceFunc(func() { close(held) })
+	defer release()
+	c.SetHooks(Hooks{Worker: func(string, *plan.Query) { <-held }})
+	const write, kept, left = "CREATE TABLE t AS SELECT 1 AS i", "SELECT 2", "SELECT count(*) FROM generate_series(1, 1000000000000) g(i) WHERE i % 7 = 1"
+	leaving, staying := must(c.Conn(1)), must(c.Conn(1))
+	defer staying.Close()
+	reply := must(staying.SubscribeSync(nats.NewInbox()))
+	check(t, staying.PublishRequest(subjects.Query, reply.Subject, []byte(kept)))
+	for _, sql := range []string{write, left} {
+		check(t, leaving.PublishRequest(subjects.Query, nats.NewInbox(), []byte(sql)))
+	}
+	eventually(t, "all three run", func() bool { return len(showQueries(t, c, 0)) == 3 })
+	leaving.Close()
+	time.Sleep(600 * time.Millisecond) // two looks at each connection
+	release()
+	if answer := string(must(reply.NextMsg(patience)).Data); !strings.Contains(answer, "[[2]]") {
+		t.Errorf("the client that stayed got %s", answer)
+	}
+	eventually(t, "none is left", func() bool { return len(showQueries(t, c, 0)) == 0 })
+	_, err := request(c, 0, subjects.Query, "SELECT i FROM t")
+	check(t, err)
 	awaitIdle(t, c)
 }
 

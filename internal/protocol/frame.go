@@ -86,6 +86,8 @@ func (l link) publish(msg *nats.Msg) error {
 	return connectionError(l.conn.PublishMsg(msg))
 }
 
+func (l link) errGone() error { return fault.New(l.lost, "%s has gone", l.peer) }
+
 func connectionError(err error) error {
 	if err == nil {
 		return nil

@@ -17,6 +17,8 @@ type Gate struct {
 	Callers []access.Caller
 	// Check tests a privilege of the context's caller.
 	Check func(context.Context, access.Privilege, access.Object) error
+	// Departed, if set, reports whether the sender of a query with these headers has disconnected.
+	Departed func(nats.Header) bool
 }
 
 // selfChecking lists the subjects whose handlers check each object that they touch. Every other is for administrators.

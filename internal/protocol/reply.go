@@ -21,6 +21,7 @@ type reply struct {
 	endless  bool
 	encoding string
 	codec    codec
+	departed func() bool // nil if the node cannot tell
 
 	body      []byte
 	headBytes int
@@ -42,8 +43,17 @@ func (r *reply) begin(encoding string, stream bool) error {
 	return r.setHead(nil)
 }
 
-// Columns implements Sink.
+// Columns implements Sink. A client that does not stream answers no frame, so from here on the
+// node watches its connection. A write never comes here, and is worth finishing without its client.
 func (r *reply) Columns(fields []vector.Field) error {
+	if !r.stream && r.departed != nil {
+		r.keepAlive(func() error {
+			if r.departed() {
+				return r.errGone()
+			}
+			return nil
+		})
+	}
 	r.Lock()
 	defer r.Unlock()
 	r.broken = r.setHead(append([]vector.Field{}, fields...))

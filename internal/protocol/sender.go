@@ -44,8 +44,8 @@ func newSender(ctx context.Context, l link, to string) *sender {
 	return s
 }
 
-// keepAlive calls beat, which must send a frame, at every heartbeat. The frames
-// show that the sender lives, and their answers that the receiver does.
+// keepAlive calls beat at every heartbeat, and ends the stream if that fails. The frames
+// that it sends show that the sender lives, and their answers that the receiver does.
 func (s *sender) keepAlive(beat func() error) {
 	s.Lock()
 	defer s.Unlock()
@@ -128,7 +128,7 @@ func (s *sender) awaitRoom() error {
 func (s *sender) hear(answer *nats.Msg) {
 	switch {
 	case noResponders(answer):
-		s.cancel(fault.New(s.lost, "%s has gone", s.peer))
+		s.cancel(s.errGone())
 	case string(answer.Data) == cancelAnswer:
 		s.cancel(fault.New(fault.Cancelled, "%s cancelled the request", s.peer))
 	case string(answer.Data) != waitAnswer:

@@ -95,6 +95,10 @@ func (s *Server) accept(subject string, msg *nats.Msg, answer func([]byte, *repl
 	}
 	caller, err := s.gate.identify(msg)
 	r := newReply(access.With(s.ctx, caller), s.link, msg.Reply)
+	if s.gate.Departed != nil {
+		header := msg.Header
+		r.departed = func() bool { return s.gate.Departed(header) }
+	}
 	s.track(subject, r)
 	if err == nil {
 		err = s.start(msg.Data, r, answer)
