@@ -21,8 +21,9 @@ import (
 )
 
 var (
-	outDir    = flag.String("out", "report", "report: the `directory` for results.json, report.md, tpch.svg and logs")
-	partNames = flag.String("parts", "one,three,trino,spark,core,nine,tenth,unkeyed,music", "report: what to run, in order")
+	outDir = flag.String("out", "report", "report: the `directory` for results.json, report.md, tpch.svg and logs")
+	// A shared machine's speed drifts, so runs that are compared with each other come close together.
+	partNames = flag.String("parts", "one,core,tenth,three,trino,spark,nine,unkeyed,music", "report: what to run, in order")
 	program   = flag.String("joinbus", "", "report, spill, squeeze, soak: the joinbus `program` (default: build it)")
 	trinoEnv  = flag.String("trino", "", "report: a conda environment's `directory` that holds trino-server (default: leave Trino out)")
 	sparkEnv  = flag.String("spark", "", "report: a conda environment's `directory` that holds pyspark and openjdk (default: leave Spark out)")

@@ -111,11 +111,18 @@ func timeLatencies(ctx context.Context, cluster *engine.Joinbus, js jetstream.Je
 		return nil, err
 	}
 	orders := (1 + latencySeconds) * rate
-	subjects, payloads := make([]string, 0, orders), make([][]byte, 0, orders)
+	// The node shares this heap, so the messages are one buffer, which its collector need not walk.
+	var lines []byte
 	for order := range eachOrder(orders) {
-		subjects, payloads = append(subjects, "live."+order.subject()), append(payloads, order.json())
+		lines = fmt.Appendf(lines, "live.%s %s\n", order.subject(), order.json())
 	}
-	if _, err := js.Publish(ctx, subjects[0], payloads[0]); err != nil { // gives the columns
+	message := func(lines []byte) (subject string, payload, rest []byte) {
+		line, rest, _ := bytes.Cut(lines, []byte("\n"))
+		name, payload, _ := bytes.Cut(line, []byte(" "))
+		return string(name), payload, rest
+	}
+	subject, payload, _ := message(lines)
+	if _, err := js.Publish(ctx, subject, payload); err != nil { // gives the columns
 		return nil, err
 	}
 	e, err := startJoin(ctx, cluster, "LIVE", "now", orders)
@@ -125,9 +132,10 @@ func timeLatencies(ctx context.Context, cluster *engine.Joinbus, js jetstream.Je
 	runtime.GC()
 	began := time.Now()
 	due := func(i int) time.Time { return began.Add(time.Duration(i) * time.Second / time.Duration(rate)) }
-	for i := range payloads {
+	for i := range orders {
+		subject, payload, lines = message(lines)
 		time.Sleep(time.Until(due(i)))
-		if err := cluster.Conn.Publish(subjects[i], payloads[i]); err != nil {
+		if err := cluster.Conn.Publish(subject, payload); err != nil {
 			return nil, err
 		}
 	}
