@@ -59,9 +59,6 @@ func TestParquetFiles(t *testing.T) {
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			_, err := cluster.Client.LoadFiles(t.Context(), "sample", []string{path}, joinbus.LoadOptions{Mode: joinbus.Replace})
-			if filepath.Base(path) == "unknown-logical-type.parquet" && err != nil && strings.Contains(err.Error(), "logical type") {
-				t.Skipf("joinbus refuses it, as docs/loading.md says: %v", err)
-			}
 			check(t, err)
 			source := "FROM " + engine.Quote(path)
 			if filepath.Base(path) == "int96_from_spark.parquet" {

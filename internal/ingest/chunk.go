@@ -92,7 +92,13 @@ func (c chunk) errorAt(offset int, err error) error {
 	return fmt.Errorf("line %d: %w", c.lineAt(offset), err)
 }
 
-func (c chunk) checkEncoding() error {
+func (c chunk) checkEncoding(name string) error {
+	// A decoder writes this character for bytes that are wrong in its encoding, and only Unicode's can also mean it.
+	if name != "" && !strings.HasPrefix(strings.ToLower(name), "utf") {
+		if at := strings.IndexRune(c.text, utf8.RuneError); at >= 0 {
+			return c.errorAt(at, fault.New(fault.Data, "some bytes are not %s; name another --encoding", name))
+		}
+	}
 	if utf8.ValidString(c.text) {
 		return nil
 	}

@@ -96,6 +96,9 @@ func (f *csvFormat) survey(o *observer) (*shape, error) {
 	var s csvScanner
 	nulls := f.options.Nulls
 	err := f.rows(o.chunk, &s, func() error {
+		if o.notes == nil && f.repeatsHeader(&s) {
+			o.notes = append(o.notes, fmt.Sprintf("line %d repeats the header, and is read as data; name joined files one by one", o.chunk.lineAt(s.start)))
+		}
 		for i, c := range s.cells {
 			e := &root.members[i].evidence
 			if text := s.raw(c); text != "" && !e.hopeless() && (nulls == nil || !slices.Contains(nulls, text)) {
@@ -114,6 +117,11 @@ func (f *csvFormat) survey(o *observer) (*shape, error) {
 			o.chunk.lineAt(len(s.text)+at)))
 	}
 	return root, err
+}
+
+// repeatsHeader passes over the first cell, which may begin with its file's byte-order mark.
+func (f *csvFormat) repeatsHeader(s *csvScanner) bool {
+	return f.named > 1 && f.header[1] != "" && slices.EqualFunc(s.cells[1:], f.header[1:], func(c cell, name string) bool { return s.raw(c) == name })
 }
 
 // columns names the columns. Those at the end with no name and no values come from trailing separators, and go.

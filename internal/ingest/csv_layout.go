@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/joinbus/joinbus/internal/fault"
 )
@@ -25,8 +27,9 @@ type layout struct {
 // sampled describes one of a file's first records.
 type sampled struct {
 	start, width, filled int
-	values               bool // some cell is a number or a date, which names rarely are
-	indexed              bool // only the first cell is empty, as in a data frame's header
+	values               uint64 // a bit for each cell that is a number or a date, which names rarely are
+	words                uint64 // and for each that could be a name
+	indexed              bool   // only the first cell is empty, as in a data frame's header
 }
 
 // findLayout looks at the start of a file.
@@ -127,29 +130,41 @@ func sampleOf(d dialect, text string, start int) (records []sampled) {
 	for len(records) < sampleRecords && s.more() && s.next() == nil {
 		r := sampled{start: s.start, width: len(s.cells), filled: s.filled(0)}
 		r.indexed = r.filled == r.width-1 && s.filled(1) == r.filled
-		r.values = holdsValues(&s)
+		r.values = valueCells(&s)
+		for i := 0; i < len(s.cells) && len(records) < maxTitleLines; i++ {
+			first, _ := utf8.DecodeRuneInString(s.raw(s.cells[i]))
+			if unicode.IsLetter(first) && !noValue.MatchString(s.raw(s.cells[i])) {
+				r.words |= 1 << i
+			}
+		}
 		records = append(records, r)
 	}
 	return records
 }
 
-// holdsValues reports a record with numbers or dates, unless they are years or days in order, which head the columns of a cross table.
-func holdsValues(s *csvScanner) bool {
+// valueCells marks a record's numbers and dates, unless all are years or days in order, which head the columns of a cross table.
+func valueCells(s *csvScanner) (values uint64) {
 	var periods []string
-	for _, c := range s.cells {
-		if text := s.raw(c); period.MatchString(text) {
-			periods = append(periods, text)
-		} else if looksLikeValue(text) {
-			return true
+	others := false
+	for i, c := range s.cells {
+		if text := s.raw(c); looksLikeValue(text) {
+			values |= 1 << min(i, 63)
+			periods, others = append(periods, text), others || !period.MatchString(text)
 		}
 	}
 	if len(periods) > 1 && periods[0] > periods[1] {
 		slices.Reverse(periods)
 	}
-	return len(periods) == 1 || !slices.IsSorted(periods) || len(periods) != len(slices.Compact(periods))
+	if !others && len(periods) > 1 && slices.IsSorted(periods) && len(periods) == len(slices.Compact(periods)) {
+		return 0
+	}
+	return values
 }
 
-var period = regexp.MustCompile(`^(19|20)\d\d(-\d\d-\d\d)?$`)
+var (
+	period  = regexp.MustCompile(`^(19|20)\d\d(-\d\d-\d\d)?$`)
+	noValue = regexp.MustCompile(`(?i)^(n/?a|nan|null|none|inf)$`)
+)
 
 func looksLikeValue(text string) bool {
 	_, _, _, number := plainNumber(text)
@@ -201,12 +216,36 @@ func findHeader(records []sampled) int {
 		r := records[i]
 		full := r.width == width && (r.filled == fullest || r.indexed)
 		setOff := i > first && records[i-1].filled == 0
-		if r.width == width && !r.values && (full && setOff || !titleEnded && (full || 2*r.filled > fullest)) {
+		if r.width == width && r.values == 0 && (full && setOff || !titleEnded && (full || 2*r.filled > fullest)) {
 			header = i
 		}
 		if titleEnded = titleEnded || 2*r.filled > fullest; full {
 			break
 		}
 	}
-	return header
+	return belowWideTitle(records, header)
+}
+
+// belowWideTitle returns the first record, unless the header is plainly a later one: that follows an
+// empty row or is fuller, and in some column only text is above it and only values are below.
+func belowWideTitle(records []sampled, first int) int {
+	var above uint64
+	for i := first + 1; i < min(len(records)-2, maxTitleLines); i++ {
+		r, before := records[i], records[i-1]
+		above |= before.values
+		setOff := before.filled == 0 && (r.width > 1 || i == first+2) // in one column, an empty row is also a NULL
+		if r.filled == 0 || r.values != 0 || !setOff && (i > first+1 || r.filled <= before.filled || before.indexed) {
+			continue
+		}
+		typed := r.words &^ above & records[i+1].values & records[i+2].values
+		for _, below := range records[i+1:] {
+			if below.filled > 0 {
+				typed &= below.values
+			}
+		}
+		if typed != 0 && r.filled >= records[i+1].filled {
+			return i
+		}
+	}
+	return first
 }

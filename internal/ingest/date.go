@@ -81,6 +81,14 @@ func readMoment(scratch *[]byte, text string, order dateOrder, shortYears bool) 
 	if !strings.Contains(rest, ":") || rest[0] == '-' || rest[0] == '+' {
 		return moment{}, false
 	}
+	// Digits past the microsecond are dropped, as in Parquet, so that 23:59:59.9999999 stays in its day.
+	const micros = len(".000000")
+	if point := strings.LastIndexByte(text, '.'); point >= 0 {
+		if end := point + 1 + len(leadingDigits(text[point+1:])); end > point+micros {
+			*scratch = append(append((*scratch)[:0], text[:point+micros]...), text[end:]...)
+			text = view(*scratch)
+		}
+	}
 	m, ok := scalar.ParseTimestamp(text)
 	return moment{m, true}, ok
 }

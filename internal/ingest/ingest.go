@@ -129,7 +129,7 @@ func (in *Input) survey(ctx context.Context, f *file, submit submitter) (err err
 	}
 	if f.text != nil {
 		err = f.chunks(ctx, submit, in.progress(1), func(c chunk) (func() error, error) {
-			if err := c.checkEncoding(); err != nil {
+			if err := c.checkEncoding(in.options.Encoding); err != nil {
 				return nil, err
 			}
 			o := &observer{chunk: c, file: f.name, shortYears: in.options.DateOrder != ""}
