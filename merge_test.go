@@ -25,7 +25,8 @@ func TestSmallBlocksMergeUnnoticed(t *testing.T) {
 	for _, table := range []string{"appended", "upserted", "updated"} {
 		succeed(t, load(table, joinbus.Create, "0,0\n"))
 	}
-	written(t, client, "csv", "CREATE INDEX by_v ON appended (v)", "CREATE TABLE keyless (id bigint, v bigint)")
+	written(t, client, "csv", "CREATE INDEX by_v ON appended (v)", "CREATE INDEX ON upserted (v)", "CREATE INDEX ON updated (v)",
+		"CREATE TABLE keyless (id bigint, v bigint)")
 	var writers sync.WaitGroup
 	for _, write := range []func(i int) error{
 		func(i int) error { return load("appended", joinbus.Append, fmt.Sprintf("%d,1\n", i)) },
@@ -46,9 +47,14 @@ func TestSmallBlocksMergeUnnoticed(t *testing.T) {
 	}
 	// One statement sees one revision, by the index and without it.
 	check := func() {
-		const both = "SELECT (SELECT count(id) FROM appended WHERE v = 1) = (SELECT sum(v * v) FROM appended)"
-		if stale := firstRow(t, client, "SHOW INDEXES").Values()[6]; stale != nil || firstRow(t, client, both).Values()[0] != true {
-			t.Errorf("the index is wrong, or stale: %v", stale)
+		if stale := firstRow(t, client, "SHOW INDEXES").Values()[6]; stale != nil {
+			t.Errorf("appends and merges made an index stale: %v", stale)
+		}
+		for _, table := range []string{"appended", "upserted", "updated"} {
+			both := fmt.Sprintf("SELECT (SELECT coalesce(sum(v), 0) FROM %s WHERE v > 0), (SELECT sum(abs(v)) FROM %[1]s)", table)
+			if sums := firstRow(t, client, both).Values(); fmt.Sprint(sums[0]) != fmt.Sprint(sums[1]) {
+				t.Errorf("%s and its index differ: %v", table, sums)
+			}
 		}
 	}
 	for range rounds {

@@ -212,6 +212,9 @@ func (a *applier) revise(ctx context.Context, s *Snapshot, current *Table, b *ba
 		t.Blocks += blocks
 	}
 	if a.Action == Compact { // what is known of the rows still holds
+		if t.Rows != current.Rows {
+			return nil, fault.New(fault.Internal, "merging blocks would leave table %q with %d rows, not %d", t.Name, t.Rows, current.Rows)
+		}
 		return &t, nil
 	}
 	t.Stale = start.Stale || start.Rows > 0 && len(a.Retired) > 0

@@ -61,3 +61,12 @@ func TestMergesGiveWayOnlyToClaims(t *testing.T) {
 		t.Errorf("%d blocks hold %d rows", table.Blocks, table.Rows)
 	}
 }
+
+func TestMergeThatLosesRowsIsRefused(t *testing.T) {
+	c, schema, row := catalogtest.Open(t, catalogtest.KV(t)), schemaOf([]int{0}, vector.BigIntType), batchOf(ints(0))
+	merge, _ := merged(t, c, commit(t, c, stage(t, c, catalog.Create, nil, schema, row, row, row, row)))
+	merge.Added = nil
+	if err := c.Commit(t.Context(), merge); err == nil || fault.From(err).Code != fault.Internal {
+		t.Errorf("got %v", err)
+	}
+}

@@ -62,18 +62,27 @@ func TestIndexPlans(t *testing.T) {
 	for sql, parts := range map[string][]string{
 		lookup: {"Scan index by_good of crates", "no Scan crates", "index by_port is not used: nothing tests or joins on sent.port"},
 		join:   {"Scan index by_good", "co-located", "no Unnest"},
-		"SELECT id, p.units FROM crates, unnest(packed) u(p) WHERE p.good = 33": {"Scan index by_good", "no Unnest"},
-		"SELECT id, sent.port FROM crates JOIN goods ON sent.port = good":       {"Scan index by_port", "co-located"},
-		"SELECT dock FROM crates WHERE " + holds + "33)":                        {"index by_good picks the rows by key, as it lacks dock"},
-		"SELECT dock FROM crates WHERE sent.port > 5":                           {"index by_port is not used: it lacks dock, and too many rows match"},
-		"SELECT id FROM crates WHERE id = 5 AND sent.port = 5":                  {"the table's own key serves better"},
+		"SELECT id, p.units FROM crates, unnest(packed) u(p) WHERE p.good = 33":                                 {"Scan index by_good", "no Unnest"},
+		"SELECT id, sent.port FROM crates JOIN goods ON sent.port = good":                                       {"Scan index by_port", "co-located"},
+		"SELECT shelf, p.units FROM goods, crates, unnest(packed) u(p) WHERE p.good = goods.good AND shelf = 4": {"Scan index by_good", "co-located", "no Unnest"},
+		"SELECT id FROM crates, unnest(packed) WITH ORDINALITY u(p, n) WHERE p.good = 33 AND n = 1":             {"a form of unnest that no index serves"},
+		"SELECT dock FROM crates WHERE " + holds + "33)":                                                        {"index by_good picks the rows by key, as it lacks dock"},
+		"SELECT dock FROM crates WHERE sent.port > 5":                                                           {"index by_port is not used: it lacks dock, and too many rows match"},
+		"SELECT id FROM crates WHERE id = 5 AND sent.port = 5":                                                  {"the table's own key serves better"},
 	} {
 		expect(sql).answered(t, cluster, "auto")
 		planHas(t, cluster, sql, parts...)
 	}
 	for _, kind := range []string{"LEFT", "RIGHT", "FULL"} {
 		planHas(t, cluster, "SELECT dock, shelf FROM crates "+kind+" JOIN goods ON array_contains(packed.good, good)", "no array_contains")
+		planHas(t, cluster, "SELECT dock, shelf FROM crates "+kind+" JOIN goods ON array_contains(packed.good::smallint[], good)", "no array_contains")
 	}
+	// Only the plan and the partial sums travel.
+	pairs := question{"SELECT count(*), sum(shelf) FROM crates JOIN goods ON array_contains(packed.good, good)", ask(t, duck,
+		"SELECT count(*), sum(shelf) FROM (SELECT DISTINCT id, unnest(packed).good AS good FROM crates) JOIN goods USING (good)").want}
+	_, unindexed, err := cluster.QueryStats(bounded(t), pairs.sql, script.Settings{NoStatistics: true, Strategy: "shuffle"})
+	check(t, err)
+	atMost(t, "bytes sent by a join in place", pairs.answered(t, cluster, "auto").BytesExchanged, unindexed.BytesExchanged, 0.05)
 	stats := ask(t, duck, lookup).answered(t, cluster, "auto")
 	atMost(t, "blocks read by a lookup", stats.BlocksRead, tableStatus(t, cluster, "crates").Blocks, 1.0/32)
 

@@ -9,6 +9,9 @@ import (
 func (x *execution) compile(node *plan.Node, filters []pushedFilter) (stream, error) {
 	return x.measured(node, func() (stream, error) {
 		below, here := pushDown(node, filters)
+		if node.Unnest != nil {
+			return x.unnest(node, below[0], here)
+		}
 		out, err := x.operator(node, below)
 		if err != nil {
 			return stream{}, err
@@ -53,8 +56,6 @@ func (x *execution) operator(node *plan.Node, filters [][]pushedFilter) (stream,
 		return x.aggregate(node, in)
 	case node.Window != nil:
 		return x.window(node, in)
-	case node.Unnest != nil:
-		return x.unnest(node, in), nil
 	case node.Sort != nil:
 		return x.sort(node, in)
 	case node.Write != nil:

@@ -49,22 +49,25 @@ func (x *execution) resolve(filters []pushedFilter, columns []plan.Column, place
 func (x *execution) applyFilters(in stream, filters []pushedFilter, rows float64) (stream, error) {
 	sieves, err := x.resolve(filters, in.columns, in.placement, rows)
 	for _, s := range sieves {
-		in = x.where(in, in.columns, func() (selector, error) {
-			var tester joinstate.Tester
-			var keys []*vector.Vector
-			var record passRecord
-			return func(batch *vector.Batch) ([]int32, error) {
-				if record.resting() {
-					return vector.AllRows(batch.Len), nil
-				}
-				keys = batch.Pick(s.positions, keys)
-				kept := tester.Select(s.filter, keys)
-				record.add(batch.Len, len(kept), &s)
-				return kept, nil
-			}, nil
-		})
+		in = x.where(in, in.columns, func() (selector, error) { return s.selector(), nil })
 	}
 	return in, err
+}
+
+// selector returns the test for one lane. It reads only the sieve's own columns.
+func (s sieve) selector() selector {
+	var tester joinstate.Tester
+	var keys []*vector.Vector
+	var record passRecord
+	return func(batch *vector.Batch) ([]int32, error) {
+		if record.resting() {
+			return vector.AllRows(batch.Len), nil
+		}
+		keys = batch.Pick(s.positions, keys)
+		kept := tester.Select(s.filter, keys)
+		record.add(batch.Len, len(kept), &s)
+		return kept, nil
+	}
 }
 
 // passRecord is one lane's recent experience of a test.

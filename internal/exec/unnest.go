@@ -3,18 +3,35 @@ package exec
 import (
 	"slices"
 
+	"github.com/joinbus/joinbus/internal/expr"
 	"github.com/joinbus/joinbus/internal/plan"
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
-func (x *execution) unnest(node *plan.Node, in stream) stream {
-	repeated := slices.DeleteFunc(positions(in.columns, plan.IDs(node.Columns)), func(at int) bool { return at < 0 })
+// unnest tests its own filters before it repeats a row's other columns, which may hold the whole list.
+func (x *execution) unnest(node *plan.Node, below, own []pushedFilter) (stream, error) {
+	in, err := x.compile(node.Inputs[0], below)
+	if err != nil {
+		return stream{}, err
+	}
+	sieves, err := x.resolve(own, node.Columns, in.placement, node.Rows)
+	if err != nil {
+		return stream{}, err
+	}
+	part := func(ids []expr.ColumnID) unnestPart {
+		repeated := slices.DeleteFunc(positions(in.columns, ids), func(at int) bool { return at < 0 })
+		return unnestPart{positions(node.Columns, ids), repeated}
+	}
 	return in.then(node.Columns, func(next sink) sink {
 		lanes := newByLane(x, func() (*unnester, error) {
-			return &unnester{
-				node: node, input: in.columns, lists: positions(in.columns, node.Unnest.Lists), repeated: repeated,
+			u := &unnester{
+				node: node, input: in.columns, lists: positions(in.columns, node.Unnest.Lists), whole: part(plan.IDs(node.Columns)),
 				out: vector.NewBatch(plan.Types(node.Columns)),
-			}, nil
+			}
+			for _, s := range sieves {
+				u.tests = append(u.tests, unnestTest{part(s.columns), s.selector()})
+			}
+			return u, nil
 		})
 		return func(lane int, batch *vector.Batch) error {
 			u, err := lanes.get(lane)
@@ -23,15 +40,24 @@ func (x *execution) unnest(node *plan.Node, in stream) stream {
 			}
 			return u.expand(batch, func(out *vector.Batch) error { return next(lane, out) })
 		}
-	})
+	}), nil
+}
+
+// unnestPart is some of the output's columns, and the input's columns that they repeat.
+type unnestPart struct{ columns, repeated []int }
+
+type unnestTest struct {
+	keys   unnestPart
+	passes selector
 }
 
 type unnester struct {
-	node     *plan.Node
-	input    []plan.Column
-	lists    []int
-	repeated []int // the input columns that go on
-	out      *vector.Batch
+	node  *plan.Node
+	input []plan.Column
+	lists []int
+	whole unnestPart
+	tests []unnestTest
+	out   *vector.Batch
 
 	// Each pending output row is an input row and an index into its lists, or -1 if they are empty.
 	rows, indexes, elements []int32
@@ -88,21 +114,47 @@ func (u *unnester) takeAll(offsets []int32) {
 }
 
 func (u *unnester) flush(batch *vector.Batch, emit func(*vector.Batch) error) error {
-	rows, indexes, repeated := u.rows, u.indexes, batch.Pick(u.repeated, nil)
-	u.rows, u.indexes = rows[:0], indexes[:0]
-	for len(rows) > 0 {
-		n := fitting(repeated, rows[:min(len(rows), vector.BatchRows)])
-		if err := emit(u.assemble(batch, rows[:n], indexes[:n])); err != nil {
+	for _, test := range u.tests {
+		if err := u.sift(batch, test); err != nil {
 			return err
 		}
-		rows, indexes = rows[n:], indexes[n:]
+	}
+	err := u.inBatches(batch, u.whole, func(int) error { return emit(u.out) })
+	u.rows, u.indexes = u.rows[:0], u.indexes[:0]
+	return err
+}
+
+// sift drops the pending rows that fail a test.
+func (u *unnester) sift(batch *vector.Batch, test unnestTest) error {
+	kept := 0
+	err := u.inBatches(batch, test.keys, func(from int) error {
+		passed, err := test.passes(u.out)
+		for _, i := range passed {
+			u.rows[kept], u.indexes[kept] = u.rows[from+int(i)], u.indexes[from+int(i)]
+			kept++
+		}
+		return err
+	})
+	u.rows, u.indexes = u.rows[:kept], u.indexes[:kept]
+	return err
+}
+
+// inBatches puts a part of the pending rows in out, a batch at a time, and tells use where each starts.
+func (u *unnester) inBatches(batch *vector.Batch, part unnestPart, use func(from int) error) error {
+	repeated := batch.Pick(part.repeated, nil)
+	for from, to := 0, 0; from < len(u.rows); from = to {
+		to = from + fitting(repeated, u.rows[from:min(len(u.rows), from+vector.BatchRows)])
+		u.assemble(batch, part.columns, u.rows[from:to], u.indexes[from:to])
+		if err := use(from); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (u *unnester) assemble(batch *vector.Batch, rows, indexes []int32) *vector.Batch {
-	for i, column := range u.node.Columns {
-		out := u.out.Columns[i]
+func (u *unnester) assemble(batch *vector.Batch, columns []int, rows, indexes []int32) {
+	for _, i := range columns {
+		column, out := u.node.Columns[i], u.out.Columns[i]
 		switch list := position(u.node.Unnest.Elements, column.ID); {
 		case list >= 0:
 			u.gatherElements(out, batch.Columns[u.lists[list]], rows, indexes)
@@ -118,7 +170,6 @@ func (u *unnester) assemble(batch *vector.Batch, rows, indexes []int32) *vector.
 		}
 	}
 	u.out.Len = len(rows)
-	return u.out
 }
 
 func (u *unnester) gatherElements(out, list *vector.Vector, rows, indexes []int32) {

@@ -32,8 +32,11 @@ func (a *attempt) createIndex(ctx context.Context, s *sql.CreateIndex) (*work, e
 	}
 	name := s.Index
 	if name.Text == "" {
-		first := x.Keys[0]
-		name.Text = strings.Join(slices.Concat([]string{t.Name, t.Fields[t.Position(first.Field)].Name}, first.Members, []string{"idx"}), "_")
+		words := []string{t.Name}
+		for _, key := range x.Keys {
+			words = append(append(words, t.Fields[t.Position(key.Field)].Name), key.Members...)
+		}
+		name.Text = strings.Join(words, "_") + "_idx"
 	}
 	if slices.ContainsFunc(a.snapshot.Names(), name.Matches) {
 		if s.IfNotExists {

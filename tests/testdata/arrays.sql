@@ -39,6 +39,55 @@ SELECT id, EXISTS (SELECT 1 FROM orders WHERE seed = ANY (cells.seed)), 5 IN (SE
 3 | false | false
 4 | false | false
 
+-- Elements are joined wherever their table stands in the list.
+SELECT o.ref, t.id, c.n FROM orders o, trays t, unnest(t.cells) AS c WHERE c.seed = o.seed AND o.ref <> 'b'
+----
+a | 1 | 1
+a | 1 | 2
+c | 1 | 1
+
+SELECT t.id, o.ref, c.place FROM trays t LEFT JOIN orders o ON o.seed = t.id + 5 LEFT JOIN unnest(t.cells) WITH ORDINALITY AS c (cell, place) ON true
+----
+1 | c | 1
+1 | c | 2
+1 | c | 3
+2 | NULL | 1
+2 | NULL | 2
+3 | NULL | NULL
+4 | d | NULL
+
+SELECT o.ref, c.n FROM orders o LEFT JOIN trays t ON o.seed = t.id + 4, unnest(t.cells) AS c WHERE o.ref > 'b'
+----
+c | 1
+c | NULL
+
+SELECT a.ref, b.ref, t.id FROM orders a, orders b, trays t WHERE a.seed = ANY (t.cells.seed) AND t.cells.seed @> ARRAY[b.seed] AND a.ref < b.ref
+----
+a | b | 1
+a | c | 1
+b | c | 1
+
+-- An array that cannot be computed for some rows is not computed for those that a condition drops.
+SELECT t.id, o.ref FROM (SELECT * FROM trays WHERE id <> 2) t LEFT JOIN orders o ON o.seed = ANY (ARRAY[5 / (2 - t.id), 5]) AND t.id = 1 AND o.ref = 'a'
+----
+1 | a
+3 | NULL
+4 | NULL
+
+SELECT t.id, count(o.ref) FROM trays t LEFT JOIN orders o ON o.seed = ANY (ARRAY[6 / (2 - t.id), 9]) WHERE t.id <> 2 GROUP BY 1
+----
+1 | 2
+3 | 1
+4 | 1
+
+-- These read one member of the cells.
+SELECT id, cells[2].n, cardinality(cells), cells[2] IS NULL, cells[2:3].n FROM trays
+----
+1 | 2 | 3 | false | [2, 1]
+2 | NULL | 2 | true | [NULL]
+3 | NULL | 0 | true | []
+4 | NULL | NULL | true | NULL
+
 CREATE INDEX by_seed ON trays (cells.seed) INCLUDE (cells.n)
 
 -- So it does in an index, which still has a row for each element.
@@ -141,6 +190,9 @@ SELECT * FROM by_seed
 
 CREATE TABLE pairs (a integer[], b integer[], "a.b" integer); CREATE INDEX ON pairs ("a.b"); DROP INDEX "pairs_a.b_idx"
 
+-- Indexes with no names may begin with the same path.
+CREATE INDEX ON pairs ("a.b", a); CREATE INDEX ON pairs ("a.b", b); DROP INDEX "pairs_a.b_a_idx"; DROP INDEX "pairs_a.b_b_idx"
+
 CREATE INDEX bad ON pairs (a, b)
 ---- error invalid: a and b lie in different arrays
 
@@ -151,3 +203,14 @@ SHOW INDEXES
 
 DROP INDEX by_seed
 ---- error not_found: does not exist
+
+-- A column whose name holds a dot is not the path that is spelled the same.
+load dotted format=jsonl key=id
+{"id":1,"a.b":1,"a":{"b":2}}
+{"id":2,"a.b":2,"a":{"b":1}}
+
+CREATE INDEX by_name ON dotted ("a.b"); CREATE INDEX by_path ON dotted (a.b)
+
+SELECT (SELECT id FROM dotted WHERE "a.b" = 1), (SELECT id FROM dotted WHERE a.b = 1)
+----
+1 | 2

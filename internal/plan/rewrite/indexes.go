@@ -24,6 +24,8 @@ const fetchRatio = 20
 type indexer struct {
 	*optimizer
 	joined map[expr.ColumnID]bool // the columns that joins equate
+	// hidden holds the scans below an Unnest that ends their chain, so that what is asked of its elements is not seen.
+	hidden map[*plan.Node]bool
 }
 
 func (o *optimizer) useIndexes(ctx context.Context) {
@@ -32,7 +34,7 @@ func (o *optimizer) useIndexes(ctx context.Context) {
 	}
 	o.apply(bottomUp(o.exposePaths))
 	o.pruneColumns()
-	x := indexer{optimizer: o, joined: map[expr.ColumnID]bool{}}
+	x := indexer{optimizer: o, joined: map[expr.ColumnID]bool{}, hidden: map[*plan.Node]bool{}}
 	for _, node := range o.query.Nodes() {
 		for _, condition := range conditionsOf(node) {
 			if node.Join != nil && cost.IsEquality(condition) {
@@ -55,6 +57,7 @@ func (o *optimizer) useIndexes(ctx context.Context) {
 func (x indexer) serve(ctx context.Context, node *plan.Node) *plan.Node {
 	var c chain
 	if x.err != nil || !c.follow(node) {
+		x.hidden[c.scan] = x.hidden[c.scan] || node.Unnest != nil
 		return nil
 	}
 	table := c.scan.Scan.Table
@@ -120,6 +123,9 @@ func (f *offer) consider(outputs []plan.Column) string {
 		f.columns = append(f.columns, column)
 	}
 	unsought := "nothing tests or joins on " + f.columns[0].Name
+	if f.hidden[f.scan] && f.stored[0].Opened > 0 {
+		unsought += ", unless through a form of unnest that no index serves"
+	}
 	if !f.restateConditions() {
 		return unsought
 	}

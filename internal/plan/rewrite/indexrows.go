@@ -32,16 +32,15 @@ func (o *optimizer) indexRows(table plan.Table, index *catalog.Index) *plan.Node
 		if level == paths[element].Opened {
 			paths, values = append(paths, paths[element]), append(values, call(vector.ListOf(vector.BoolType), "array_firsts", values[element]))
 		}
-		var computed extension
-		var lists []expr.ColumnID
+		var lists []*expr.Expr
 		var elements []plan.Column
 		for i, path := range paths {
 			if path.Opened >= level {
 				column := o.newColumn(values[i].Type.Element())
-				lists, elements, values[i] = append(lists, computed.plain(o, values[i]).Column), append(elements, column), column.Ref()
+				lists, elements, values[i] = append(lists, values[i]), append(elements, column), column.Ref()
 			}
 		}
-		node = unnest(computed.over(node), lists, elements)
+		o.expand(nil, node, lists, plan.Unnest{Elements: elements}, elements)
 	}
 	columns := make([]plan.Column, len(values))
 	for i, value := range values {
@@ -68,7 +67,7 @@ func (o *optimizer) indexSource(table plan.Table, index *catalog.Table, columns 
 }
 
 // exposePaths computes each struct member that an index holds just above its
-// table's scan, so that nothing higher up needs the struct for it.
+// table's scan or its array's Unnest, so that nothing higher up needs the struct for it.
 func (o *optimizer) exposePaths(node *plan.Node) *plan.Node {
 	exprs := conditionsOf(node)
 	if node.Project != nil {
@@ -86,12 +85,13 @@ func (o *optimizer) exposed(node *plan.Node, e *expr.Expr) *expr.Expr {
 		return nil
 	}
 	id := e.Columns()[0]
-	way := routeOf(cost.Holder(node, id), id)
-	if way == nil {
+	way := trace(cost.Holder(node, id), id)
+	var c chain
+	if way == nil || !c.follow(way.source()) {
 		return nil
 	}
-	table := way.scan().Scan.Table
-	path, ok := storedPaths(way.scan().Scan).of(e)
+	table := c.scan.Scan.Table
+	path, ok := c.paths.of(e)
 	if !ok || !slices.ContainsFunc(table.Indexes, func(index *catalog.Table) bool {
 		return slices.ContainsFunc(index.Index.Columns(&table.Meta.Schema), path.Equal)
 	}) {
@@ -100,7 +100,7 @@ func (o *optimizer) exposed(node *plan.Node, e *expr.Expr) *expr.Expr {
 	var computed extension
 	column := plan.Column{ID: o.query.NewID(), Name: table.Meta.Spell(path), Type: e.Type}
 	computed.define(column, e)
-	wrap(way.scan(), computed.over)
+	wrap(way.source(), computed.over)
 	way.handUp(column)
 	return column.Ref()
 }

@@ -14,6 +14,12 @@ type paths [][]string
 
 var wholeValue = paths{nil}
 
+// The functions that pass on elements without looking into them.
+const (
+	subscript = "subscript"
+	slice     = "slice"
+)
+
 // pruneMembers narrows the types that scans read to the struct members that the query uses.
 func pruneMembers(q *plan.Query) {
 	nodes := q.Nodes()
@@ -56,8 +62,16 @@ func (u usage) read(e *expr.Expr, parts paths) {
 			inner[i] = append([]string{e.Args[1].Value.Text}, path...)
 		}
 		u.read(e.Args[0], inner)
-	default:
-		for _, arg := range e.Args {
+	case len(e.Args) > 0:
+		switch e.Func {
+		case subscript, slice:
+		case "cardinality", "array_length", expr.IsNull:
+			parts = nil
+		default:
+			parts = wholeValue
+		}
+		u.read(e.Args[0], parts)
+		for _, arg := range e.Args[1:] {
 			u.read(arg, wholeValue)
 		}
 	}
@@ -147,7 +161,17 @@ func (n narrowTypes) retyped(e *expr.Expr) *expr.Expr {
 		if t, ok := n[part.Column]; ok {
 			return expr.Ref(part.Column, t)
 		}
-		return nil
+		if part.Func != subscript && part.Func != slice {
+			return nil
+		}
+		picked := call(part.Type, part.Func)
+		for _, arg := range part.Args {
+			picked.Args = append(picked.Args, n.retyped(arg))
+		}
+		if picked.Type = picked.Args[0].Type; part.Func == subscript {
+			picked.Type = picked.Type.Element()
+		}
+		return picked
 	})
 }
 

@@ -28,7 +28,7 @@ func (o *optimizer) hashMemberships() {
 		if node.Shared != nil {
 			node.Shared.Index = moved[node.Shared.Index]
 		}
-		return o.hashMembership(node)
+		return o.hashArrays(node)
 	})
 	q.Shared = nil
 	for i, tree := range trees {
@@ -38,11 +38,22 @@ func (o *optimizer) hashMemberships() {
 	q.Root = keepingColumns(q.Root, visit)
 }
 
-func (o *optimizer) hashMembership(node *plan.Node) *plan.Node {
-	at, side := o.findMembership(node)
-	if at < 0 {
-		return o.hashOverlap(node)
+// hashArrays hashes a join's best membership, and then every membership or overlap
+// between relations that would still meet in all pairs, as those of a FROM list can.
+func (o *optimizer) hashArrays(node *plan.Node) *plan.Node {
+	for first := true; node.Join != nil; first = false {
+		if at, side := o.findMembership(node, first); at >= 0 {
+			node = o.hashMembership(node, at, side)
+		} else if at, lists := o.findOverlap(node); at >= 0 {
+			node = o.hashOverlap(node, at, lists)
+		} else {
+			break
+		}
 	}
+	return node
+}
+
+func (o *optimizer) hashMembership(node *plan.Node, at, side int) *plan.Node {
 	join := node.Join
 	list, x := join.Conditions[at].Args[0], join.Conditions[at].Args[1]
 	switch {
@@ -67,10 +78,8 @@ func joinOf(kind plan.JoinKind, left, right *plan.Node, conditions ...*expr.Expr
 }
 
 // findMembership returns the position of a join's condition that is worth hashing, or -1, and the side of its list.
-func (o *optimizer) findMembership(node *plan.Node) (at, side int) {
-	if node.Join == nil {
-		return -1, 0
-	}
+// Only the first to be hashed may be one whose relations are already linked.
+func (o *optimizer) findMembership(node *plan.Node, first bool) (at, side int) {
 	conditions := node.Join.Conditions
 	for at, condition := range conditions {
 		if condition.Func != arrayContains {
@@ -80,15 +89,41 @@ func (o *optimizer) findMembership(node *plan.Node) (at, side int) {
 		side := slices.IndexFunc(node.Inputs, func(input *plan.Node) bool { return readsOnly(list, columnsOf(input)) })
 		switch {
 		case side < 0 || list.Type.Kind != vector.List || !list.Type.Element().Comparable(x.Type) || len(list.Columns()) == 0:
-		case !o.safe(list) || x.Volatile() || at > 0 && needsGuard(x):
+		case condition.Volatile() || at > 0 && (needsGuard(x) || !o.safe(list)):
 		case readsOnly(x, columnsOf(node.Inputs[side])):
 		case node.Join.Kind != plan.Inner && !readsOnly(x, columnsOf(node.Inputs[1-side])):
 		case node.Join.Kind == plan.Full && slices.ContainsFunc(conditions, (*expr.Expr).Volatile):
-		case !o.keyedUniquely(node):
+		case !linked(node, list.Columns(), x.Columns()) || first && !o.keyedUniquely(node):
 			return at, side
 		}
 	}
 	return -1, 0
+}
+
+// linked reports whether the equalities of a join, and of the inner joins that
+// it may change places with, lead from the relations that hold some columns to all that hold others.
+func linked(node *plan.Node, from, to []expr.ColumnID) bool {
+	run := innerJoins{node.Inputs, node.Join.Conditions}
+	if isInnerJoin(node) {
+		run = innerJoins{}
+		run.collect(node, func(relation *plan.Node) *plan.Node { return relation })
+	}
+	holdsAny := func(ids []expr.ColumnID) func(*plan.Node) bool {
+		return func(relation *plan.Node) bool { return slices.ContainsFunc(ids, columnsOf(relation)) }
+	}
+	met, apart := plan.Partition(run.relations, holdsAny(from))
+	for len(met) > 0 {
+		var reached []expr.ColumnID
+		for _, relation := range met {
+			for _, condition := range run.conditions {
+				if _, other, ok := cost.Sides(condition, columnsOf(relation)); ok && cost.IsEquality(condition) {
+					reached = append(reached, other.Columns()...)
+				}
+			}
+		}
+		met, apart = plan.Partition(apart, holdsAny(reached))
+	}
+	return !slices.ContainsFunc(apart, holdsAny(to))
 }
 
 // keyedUniquely reports whether a join's equalities leave each row of one side a single row to test.
@@ -102,25 +137,12 @@ func (o *optimizer) keyedUniquely(node *plan.Node) bool {
 	return ids != nil && (o.unique(node.Inputs[0], ids) || o.unique(node.Inputs[1], ids))
 }
 
-// repeatRows yields each row once for each distinct element of its list. It does
-// so below any joins that it can, which are then still free to change their order.
+// repeatRows yields each row once for each distinct element of its list.
 func (o *optimizer) repeatRows(node *plan.Node, list *expr.Expr, element plan.Column) *plan.Node {
 	element.Name = "element"
-	for i, input := range node.Inputs {
-		if node.Project == nil && opens(node, 0) && (i == 0 || node.Join.Kind == plan.Inner) && readsOnly(list, columnsOf(input)) {
-			node.Inputs[i], node.Columns = o.repeatRows(input, list, element), append(slices.Clip(node.Columns), element)
-			return node
-		}
-	}
-	var computed extension
-	distinct := computed.plain(o, call(list.Type, arrayDistinct, list))
-	return unnest(computed.over(node), []expr.ColumnID{distinct.Column}, []plan.Column{element})
-}
-
-func unnest(input *plan.Node, lists []expr.ColumnID, elements []plan.Column) *plan.Node {
-	node := over(input)
-	node.Unnest = &plan.Unnest{Lists: lists, Elements: elements}
-	node.Columns = available(node)
+	way, input, lists := o.belowJoins(node, []*expr.Expr{list})
+	own := []plan.Column{element}
+	o.expand(way, input, []*expr.Expr{call(list.Type, arrayDistinct, lists[0])}, plan.Unnest{Elements: own}, own)
 	return node
 }
 
@@ -130,19 +152,24 @@ func (o *optimizer) joinMatches(node *plan.Node, list, x *expr.Expr) {
 	if join.Kind == plan.Left || slices.ContainsFunc(join.Conditions, func(e *expr.Expr) bool { return !readsOnly(e, columnsOf(node.Inputs[0])) }) {
 		kind = plan.Inner
 	}
-	lists, copied, same := o.copyLists(&node.Inputs[0], list)
+	lists, copied, same := o.copyLists(node.Inputs[0], list)
 	element := o.newColumn(list.Type.Element())
 	node.Inputs[1] = joinOf(kind, o.repeatRows(lists, copied, element), node.Inputs[1], equal(x, element.Ref()))
 	join.Conditions = append(same, join.Conditions...)
 }
 
-// copyLists is scanAgain for any input, which it may have to replace with the reader of a shared tree.
-func (o *optimizer) copyLists(input **plan.Node, list *expr.Expr) (lists *plan.Node, copied *expr.Expr, same []*expr.Expr) {
-	if lists, copied, same = o.scanAgain(*input, list); lists != nil {
+// copyLists is scanAgain for any input, of which it may have to make a part the reader of a shared tree.
+func (o *optimizer) copyLists(input *plan.Node, list *expr.Expr) (lists *plan.Node, copied *expr.Expr, same []*expr.Expr) {
+	if lists, copied, same = o.scanAgain(input, list); lists != nil {
 		return lists, copied, same
 	}
-	*input = o.share(*input)
-	return o.distinctLists(*input, list)
+	there := []*expr.Expr{list}
+	if input.Join != nil && !linked(input, list.Columns(), plan.IDs(input.Columns)) { // or else all its pairs would be cached
+		_, input, there = o.belowJoins(input, there)
+	}
+	wrap(input, o.share)
+	lists, copied = o.distinctLists(input, there[0])
+	return lists, copied, []*expr.Expr{equal(list, copied)}
 }
 
 // scanAgain copies lists that come straight from a table. It returns a second scan,
@@ -150,10 +177,13 @@ func (o *optimizer) copyLists(input **plan.Node, list *expr.Expr) (lists *plan.N
 func (o *optimizer) scanAgain(node *plan.Node, list *expr.Expr) (again *plan.Node, copied *expr.Expr, same []*expr.Expr) {
 	ids := list.Columns()
 	way := routeOf(node, ids[0])
-	if len(ids) > 1 || way == nil || !list.NullWhen(anyColumn) { // a padded row has no copy, so it must have no list
+	if len(ids) > 1 || way == nil || !o.safe(list) || !list.NullWhen(anyColumn) { // a padded row has no copy, so it must have no list
 		return nil, nil, nil
 	}
-	scan, identity := way.scan(), []int{plan.RowAddress}
+	scan, identity := way.source(), []int{plan.RowAddress}
+	if scan.Scan.Table.Source != nil { // a message that goes between the scans would shift the addresses
+		return nil, nil, nil
+	}
 	if table := o.exactTable(scan.Scan); table != nil && table.UniqueKey {
 		identity = table.Key
 	}
@@ -167,12 +197,12 @@ func (o *optimizer) scanAgain(node *plan.Node, list *expr.Expr) (again *plan.Nod
 	return again, substitute(list, []plan.Column{source.Column}, []*expr.Expr{o.read(again, source.Field).Ref()}), same
 }
 
-// distinctLists is scanAgain for the reader of a shared tree, whose rows are paired with a copy by the lists themselves.
-func (o *optimizer) distinctLists(reader *plan.Node, list *expr.Expr) (lists *plan.Node, copied *expr.Expr, same []*expr.Expr) {
+// distinctLists copies each different list of a shared tree once.
+func (o *optimizer) distinctLists(reader *plan.Node, list *expr.Expr) (lists *plan.Node, copied *expr.Expr) {
 	again, column := o.readAgain(reader), o.newColumn(list.Type)
 	lists = over(project(again, []plan.Column{column}, []*expr.Expr{substitute(list, reader.Columns, refs(again.Columns))}))
 	lists.Aggregate = &plan.Aggregate{Groups: []expr.ColumnID{column.ID}}
-	return lists, column.Ref(), []*expr.Expr{equal(list, column.Ref())}
+	return lists, column.Ref()
 }
 
 // share returns a reader of node's rows, which are computed once.
@@ -211,7 +241,7 @@ func (o *optimizer) splitFull(node *plan.Node) *plan.Node {
 			}
 			l, r = r, l
 		}
-		return project(o.hashMembership(joinOf(kind, l, r, conditions...)), o.renamed(both), values)
+		return project(o.hashArrays(joinOf(kind, l, r, conditions...)), o.renamed(both), values)
 	}
 	return &plan.Node{Union: &plan.Union{}, Columns: both, Inputs: []*plan.Node{half(plan.Left), half(plan.Anti)}}
 }

@@ -38,6 +38,7 @@ func Optimize(ctx context.Context, q *plan.Query, options Options) error {
 	o.pruneColumns()
 	o.findOrigins()
 	o.apply(dropSorts)
+	o.apply(bottomUp(o.lowerUnnest))
 	o.apply(o.pushConditions)
 	o.hashMemberships()
 	o.useIndexes(ctx)

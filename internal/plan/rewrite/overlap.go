@@ -13,12 +13,8 @@ import (
 // are joined on their elements, and the distinct pairs of rows that this finds are joined
 // back. So a pair that shares many elements matches once, and no list is copied for each of them.
 
-func (o *optimizer) hashOverlap(node *plan.Node) *plan.Node {
-	at, lists := o.findOverlap(node)
-	switch {
-	case at < 0:
-		return node
-	case node.Join.Kind == plan.Full:
+func (o *optimizer) hashOverlap(node *plan.Node, at int, lists [2]*expr.Expr) *plan.Node {
+	if node.Join.Kind == plan.Full {
 		return o.splitFull(node)
 	}
 	var repeats [2]*plan.Node
@@ -27,8 +23,8 @@ func (o *optimizer) hashOverlap(node *plan.Node) *plan.Node {
 	for side, list := range lists {
 		var copies *plan.Node
 		var copied *expr.Expr
-		if copies, copied, same[side] = o.copyLists(&node.Inputs[side], list); copies.Scan != nil {
-			o.copyConditions(routeOf(node.Inputs[side], list.Columns()[0]).scan(), copies)
+		if copies, copied, same[side] = o.copyLists(node.Inputs[side], list); copies.Scan != nil {
+			o.copyConditions(routeOf(node.Inputs[side], list.Columns()[0]).source(), copies)
 		}
 		elements[side] = o.newColumn(list.Type.Element())
 		repeats[side] = o.repeatRows(copies, copied, elements[side])
@@ -46,27 +42,20 @@ func (o *optimizer) hashOverlap(node *plan.Node) *plan.Node {
 
 // findOverlap returns the position of a join's overlap that is worth hashing, or -1, and its list on each side.
 func (o *optimizer) findOverlap(node *plan.Node) (at int, lists [2]*expr.Expr) {
-	if node.Join == nil {
-		return -1, lists
-	}
-	at = -1
-	for i, condition := range node.Join.Conditions {
-		if len(condition.Args) != 2 {
-			continue
-		}
-		left, right, split := cost.Sides(equal(condition.Args[0], condition.Args[1]), columnsOf(node.Inputs[0]))
-		switch {
-		case !split:
-		case cost.IsEquality(condition): // the join is hashed on that
-			return -1, lists
-		case at < 0 && condition.Func == "&&" && left.Type.Kind == vector.List && left.Type.Comparable(right.Type) && o.safe(left) && o.safe(right):
-			at, lists = i, [2]*expr.Expr{left, right}
-		}
-	}
 	if node.Join.Kind == plan.Full && slices.ContainsFunc(node.Join.Conditions, (*expr.Expr).Volatile) {
 		return -1, lists
 	}
-	return at, lists
+	for at, condition := range node.Join.Conditions {
+		if condition.Func != "&&" {
+			continue
+		}
+		left, right, split := cost.Sides(equal(condition.Args[0], condition.Args[1]), columnsOf(node.Inputs[0]))
+		if split && left.Type.Kind == vector.List && left.Type.Comparable(right.Type) && o.safe(left) && o.safe(right) &&
+			!linked(node, left.Columns(), right.Columns()) {
+			return at, [2]*expr.Expr{left, right}
+		}
+	}
+	return -1, lists
 }
 
 // copyConditions has the second scan of a table skip rows that the first does.

@@ -141,12 +141,57 @@ func TestUnusedMembersAreNotRead(t *testing.T) {
 		"SELECT 1 FROM kits k, unnest(k.spec.spares) s":                                 "struct(spares struct(code integer)[])",
 		"SELECT s.label FROM kits k, unnest(k.spec.spares) s":                           "struct(spares struct(label text)[])",
 		"SELECT k.spec.main.label FROM kits k JOIN items ON product = k.spec.main.code": "struct(main " + part + ")",
+		"SELECT (spec).spares[1].label, (spec).spares[2:3].label FROM kits":             "struct(spares struct(label text)[])",
+		"SELECT cardinality((spec).spares) FROM kits WHERE (spec).main IS NOT NULL":     "struct(main struct(code integer), spares struct(code integer)[])",
 		"SELECT (spec).main.code FROM kits ORDER BY spec":                               "struct(main " + part + ", spares " + part + "[])",
 	} {
 		for _, node := range tables.optimize(t, query, Options{}).Nodes() {
 			if node.Scan != nil && node.Scan.Table.Name == "kits" && node.Scan.Reads[0].Type.String() != want {
 				t.Errorf("%s: reads %s, want %s", query, node.Scan.Reads[0].Type, want)
 			}
+		}
+	}
+}
+
+func TestJoinsOnElementsHaveKeysInAnyOrder(t *testing.T) {
+	tables, random := openShop(t), rand.New(rand.NewPCG(1, 1))
+	for where, lateral := range map[string]string{
+		"r.area = ANY (p.tags) AND c.tier = ANY (p.tags)":            "",
+		"r.area = ANY (p.tags) AND c.region = p.product_id":          "",
+		"c.tier = ANY (p.tags) AND r.region_id = c.customer_id":      "",
+		"p.tags @> ARRAY[r.area] AND c.region = r.region_id":         "",
+		"p.tags && ARRAY[r.area, 'x'] AND c.customer_id = p.weight":  "",
+		"p.tags && ARRAY[r.area, 'x'] AND p.tags && ARRAY[c.tier]":   "",
+		"tag = r.area AND c.region = r.region_id":                    ", unnest(p.tags) tag",
+		"tag = r.area AND n = c.region AND other = r.area || c.tier": ", unnest(p.tags) WITH ORDINALITY u (tag, n), unnest(p.tags) other",
+	} {
+		for range 12 {
+			from := []string{"products p", "regions r", "customers c"}
+			random.Shuffle(len(from), func(i, j int) { from[i], from[j] = from[j], from[i] })
+			query := "SELECT brand, name FROM " + strings.Join(from, ", ") + lateral + " WHERE " + where
+			q := tables.optimize(t, query, Options{Nodes: 1})
+			checkColumns(t, query, q)
+			if slices.ContainsFunc(q.Nodes(), func(node *plan.Node) bool { return node.Join != nil && len(node.Join.Keys) == 0 }) {
+				t.Errorf("%s tests all pairs:\n%s", query, outline(q))
+				break
+			}
+		}
+	}
+}
+
+// A stream may lose a message between two scans, and so its rows have no lasting address.
+func TestMembershipScansAStreamOnce(t *testing.T) {
+	tables := openShop(t)
+	for _, on := range []string{"area = ANY (tags)", "tags && ARRAY[area]"} {
+		q := tables.bind("SELECT brand, area FROM products LEFT JOIN regions ON " + on)
+		isStream := func(node *plan.Node) bool { return node.Scan != nil && node.Scan.Table.Name == "products" }
+		streams, _ := plan.Partition(q.Nodes(), isStream)
+		streams[0].Scan.Table.Source = &plan.Source{}
+		if err := Optimize(t.Context(), q, Options{Nodes: 1}); err != nil {
+			t.Fatal(err)
+		}
+		if streams, _ = plan.Partition(q.Nodes(), isStream); len(streams) != 1 {
+			t.Errorf("%s scans it %d times", on, len(streams))
 		}
 	}
 }

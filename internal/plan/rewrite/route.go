@@ -9,13 +9,21 @@ import (
 	"github.com/joinbus/joinbus/internal/vector"
 )
 
-// route is the nodes that a column passes unchanged, with the rest of its row, from the top down to its scan.
+// route is the nodes that a column passes unchanged, with the rest of its row, from the top down to its source.
 type route []*plan.Node
 
 // routeOf returns nil unless a column of node comes from a scan in that way.
-func routeOf(node *plan.Node, id expr.ColumnID) (way route) {
+func routeOf(node *plan.Node, id expr.ColumnID) route {
+	if way := trace(node, id); way != nil && way.source().Scan != nil {
+		return way
+	}
+	return nil
+}
+
+// trace is routeOf for a column that may also come from an Unnest.
+func trace(node *plan.Node, id expr.ColumnID) (way route) {
 	for ; node != nil && node.Aggregate == nil && node.Union == nil; node = cost.Holder(node, id) {
-		if way = append(way, node); node.Scan != nil {
+		if way = append(way, node); node.Scan != nil || node.Unnest != nil && cost.Holder(node, id) == nil {
 			return way
 		}
 		if node.Project != nil && node.Project.Exprs[cost.Position(node, id)].Column != id {
@@ -25,7 +33,7 @@ func routeOf(node *plan.Node, id expr.ColumnID) (way route) {
 	return nil
 }
 
-func (r route) scan() *plan.Node { return r[len(r)-1] }
+func (r route) source() *plan.Node { return r[len(r)-1] }
 
 // handUp has every node yield a column that the last one does.
 func (r route) handUp(column plan.Column) {

@@ -19,6 +19,8 @@ func (o *optimizer) simplify(conditions []*expr.Expr) []*expr.Expr {
 			result = append(result, o.factor(condition)...)
 		case condition.Func == expr.Coalesce && len(condition.Args) == 2 && untrue(condition.Args[1]):
 			result = append(result, o.simplify(condition.Args[:1])...)
+		case condition.Func == "@>" && condition.Args[1].Func == "array" && len(condition.Args[1].Args) == 1:
+			result = append(result, call(condition.Type, arrayContains, condition.Args[0], condition.Args[1].Args[0]))
 		case !condition.IsTrue():
 			result = append(result, condition)
 		}

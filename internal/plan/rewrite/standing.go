@@ -30,8 +30,8 @@ func Standing(q *plan.Query, endless func(*plan.Node) bool) {
 		if node.Join == nil || !endless(node) {
 			return node
 		}
-		if node.Join.Kind == plan.Inner {
-			node = o.hashMembership(node)
+		if at, side := o.findMembership(node, true); at >= 0 && node.Join.Kind == plan.Inner {
+			node = o.hashMembership(node, at, side)
 		}
 		// Two streams with no key keep their conditions as written, which is where their interval is read.
 		if endless(node.Inputs[1]) && !equates(node.Join.Conditions, node.Inputs[0], node.Inputs[1]) {

@@ -240,6 +240,7 @@ func (g nested) question() string {
 		conditions = append(conditions, g.test(r))
 	}
 	outputs := some(g.generator, g.between(1, 2), r.columns)
+	listed := g.chance(0.2) // the joins' conditions are in WHERE
 	for range pick(g.generator, 0, 0, 1, 1, 1, 2) {
 		other := g.anySource()
 		on := g.link(r, other)
@@ -253,13 +254,28 @@ func (g nested) question() string {
 		case 2:
 			outputs = append(outputs, term{sql: exists})
 		default:
-			r.sql, r.rows = r.sql+" "+g.joinKind()+" "+other.sql+" ON "+on, max(r.rows, r.rows*other.rows/10)
+			kind := g.joinKind()
+			if listed {
+				kind, on, conditions = "JOIN", "true", append(conditions, on)
+			}
+			r.sql, r.rows = r.sql+" "+kind+" "+other.sql+" ON "+on, max(r.rows, r.rows*other.rows/10)
 			r.columns, r.arrays = slices.Concat(r.columns, other.columns), slices.Concat(r.arrays, other.arrays)
 			outputs = append(outputs, pick(g.generator, other.columns...))
 		}
 	}
-	if len(r.arrays) > 0 && g.chance(0.1) {
-		outputs = append(outputs, term{sql: pick(g.generator, r.arrays...).column})
+	if len(r.arrays) > 0 {
+		array, item := pick(g.generator, r.arrays...), g.alias("u")
+		member := strings.TrimSuffix("."+array.member, ".")
+		switch opened := fmt.Sprintf("LATERAL unnest(%s) AS %s(e)", array.column, item); g.IntN(16) {
+		case 0:
+			outputs = append(outputs, term{sql: array.column})
+		case 1:
+			outputs = append(outputs, term{sql: array.column + "[2]" + member}, term{sql: array.column + " IS NULL"})
+		case 2:
+			r.sql, outputs = r.sql+" LEFT JOIN "+opened+" ON true", append(outputs, term{sql: item + ".e" + member})
+		case 3, 4:
+			r.sql, conditions = r.sql+", "+opened, append(conditions, item+".e"+member+" = "+g.column(array.kind, r.scope(nil)).sql)
+		}
 	}
 	if g.chance(0.1) {
 		outputs = []term{{sql: "count(*)"}}
