@@ -40,6 +40,8 @@ func TestEnrichmentsEqualTheOneOffQuery(t *testing.T) {
 		`SELECT o.id, r.title FROM stream.orders o JOIN regions r ON r.id IS NOT DISTINCT FROM nullif(o.id % 3, 0)`,
 		`SELECT o.id, i.sku, c.name FROM stream.orders o CROSS JOIN unnest(o.items) i JOIN kv.customers c ON i.sku = ANY(c.tags)`,
 		`SELECT o.id, c.name FROM stream.orders o JOIN kv.customers c ON o.items.sku && c.tags`,
+		`SELECT o.id, r.title FROM stream.orders o LEFT JOIN regions r ON chr(96 + r.id::int) = ANY (o.items.sku) AND r.low > 0`,
+		`SELECT o.id, c.name FROM stream.orders o LEFT JOIN kv.customers c ON o.items[2].sku = ANY (c.tags)`,
 		`WITH r AS (SELECT * FROM regions WHERE high > 0) SELECT o._seq, a.title, b.title FROM stream.orders o JOIN r a ON a.id = o.id % 3 JOIN r b ON b.id = a.id`,
 		`SELECT o.id, c.name, c.title FROM stream.orders o LEFT JOIN (kv.customers JOIN regions r ON r.id = region) c ON c._key = o.who`,
 		`SELECT o._subject, o.id FROM stream.orders (id bigint) o WHERE _subject = 'orders.1'`,
