@@ -142,12 +142,13 @@ func (u *unnester) sift(batch *vector.Batch, test unnestTest) error {
 // inBatches puts a part of the pending rows in out, a batch at a time, and tells use where each starts.
 func (u *unnester) inBatches(batch *vector.Batch, part unnestPart, use func(from int) error) error {
 	repeated := batch.Pick(part.repeated, nil)
-	for from, to := 0, 0; from < len(u.rows); from = to {
-		to = from + fitting(repeated, u.rows[from:min(len(u.rows), from+vector.BatchRows)])
+	for from := 0; from < len(u.rows); {
+		to := from + fitting(repeated, u.rows[from:min(len(u.rows), from+vector.BatchRows)])
 		u.assemble(batch, part.columns, u.rows[from:to], u.indexes[from:to])
 		if err := use(from); err != nil {
 			return err
 		}
+		from = to
 	}
 	return nil
 }
