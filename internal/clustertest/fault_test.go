@@ -68,6 +68,19 @@ var faults = []fault{
 	}},
 	{"add or drain", (*storm).resize},
 	{"add or drain", (*storm).resize},
+	{"kill while shards move", func(s *storm, leaving *proctest.Node) {
+		if len(s.cluster.Nodes) == 3 {
+			s.resize(nil)
+		}
+		others := slices.DeleteFunc(slices.Clone(s.cluster.Nodes), func(n *proctest.Node) bool { return n == leaving })
+		n := others[s.random.IntN(len(others))]
+		check(s.t, client(s.t, n.URL).StartDrain(s.t.Context(), leaving.Name))
+		time.Sleep(time.Duration(s.random.Int64N(int64(100 * time.Millisecond))))
+		n.Kill()
+		s.endure()
+		proctest.StartAll(n)
+		s.resize(leaving)
+	}},
 	{"lose a disk", func(s *storm, n *proctest.Node) {
 		s.awaitReplicas()
 		n.Kill()
