@@ -43,11 +43,12 @@ func (c *Cluster) belong(ctx context.Context) error {
 		}
 	}
 	record, tables, err := c.findRecords(ctx)
-	if missing(err) && c.dir.New {
+	switch {
+	case missing(err) && c.dir.New:
 		return fault.New(fault.Invalid, "the cluster keeps its catalog in PostgreSQL; give this node the same --catalog")
-	} else if missing(err) {
+	case missing(err):
 		return fault.New(fault.NotFound, "NATS has lost the records of the data in %s, or is not the server that they were made on: %v", c.dir.path, err)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	cluster, catalogID, _ := strings.Cut(record.Cluster, "/")

@@ -23,7 +23,11 @@ import (
 	"github.com/joinbus/joinbus/subjects"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A server that is stopped while it starts a Raft group leaves that group's store open.
+	const nats = "github.com/nats-io/nats-server/v2/server"
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(nats+".(*fileStore).flushStreamStateLoop"), goleak.IgnoreTopFunction(nats+"/ats.Register.func1"))
+}
 
 const (
 	patience = time.Minute
