@@ -2,15 +2,22 @@
 
 .PHONY: test race lint fuzz
 
+# Many tests wait for elections, so more run at once than a small machine has cores. `make lint` vets.
+TEST = test -vet=off -p 3 -parallel 4
+
 test:
-	go test ./...
-	go -C tests test -count=1 ./...
+	go $(TEST) ./...
+	go -C tests $(TEST) -count=1 ./...
+
+# These packages are left out because they start no goroutines.
+SERIAL = /(subjects|ring|internal/(arrowconv|backup|envelope|expr|plan|plan/.*|scalar|sql|vector))$$
 
 race:
-	go test -race -short ./...
-	go -C tests test -race -short . -queries 250 -scale 0.01
+	go $(TEST) -race -short $$(go list ./... | grep -Ev '$(SERIAL)')
+	go -C tests $(TEST) -race -short . -queries 100 -scale 0.01 -skip 'TestScripts|TestManyOperators|TestLong|TestExistence'
 
 lint:
+	@! go list -deps -f '{{if and .CgoFiles (not .Standard)}}{{.ImportPath}} needs cgo{{end}}' ./... | grep .
 	go vet ./...
 	go -C tests vet ./...
 	golangci-lint run

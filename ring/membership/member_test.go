@@ -141,7 +141,10 @@ func TestOneProcessHasAName(t *testing.T) {
 		t.Fatal(err)
 	}
 	select {
-	case <-superseded:
+	case err := <-superseded:
+		if err == nil {
+			t.Fatal("the earlier process stopped with no cause")
+		}
 	case err := <-lost:
 		t.Fatalf("the later process stopped: %v", err)
 	}

@@ -1,17 +1,10 @@
-load posts (id integer, tags integer[]) key=id format=jsonl
-{"id":1,"tags":[1,2,2,3]}
-{"id":2,"tags":[3,null]}
-{"id":3,"tags":[]}
-{"id":4,"tags":null}
-{"id":5,"tags":[null]}
-{"id":6,"tags":[9]}
+CREATE TABLE posts (id integer PRIMARY KEY, tags integer[])
 
-load readers (name text, likes integer[]) format=jsonl
-{"name":"a","likes":[3,2,1,1]}
-{"name":"a","likes":[3,2,1,1]}
-{"name":"b","likes":[null,2]}
-{"name":"c","likes":[7,null]}
-{"name":"d","likes":null}
+INSERT INTO posts VALUES (1, ARRAY[1, 2, 2, 3]), (2, ARRAY[3, NULL]), (3, ARRAY[]::integer[]), (4, NULL), (5, ARRAY[NULL::integer]), (6, ARRAY[9])
+
+CREATE TABLE readers (name text, likes integer[])
+
+INSERT INTO readers VALUES ('a', ARRAY[3, 2, 1, 1]), ('a', ARRAY[3, 2, 1, 1]), ('b', ARRAY[NULL, 2]), ('c', ARRAY[7, NULL]), ('d', NULL)
 
 -- A pair matches once however many elements it shares, equal rows match each, and NULL elements match nothing.
 SELECT id, name FROM posts JOIN readers ON tags && likes
