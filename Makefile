@@ -11,10 +11,12 @@ test:
 
 # These packages are left out because they start no goroutines.
 SERIAL = /(subjects|ring|internal/(arrowconv|backup|envelope|expr|plan|plan/.*|scalar|sql|vector))$$
+# The detector is slow, so of the whole-system tests it gets those with the most concurrency.
+RACED = Random|TPCH|HotKeys|Index|Concurrent|Restart|Abandoned|Damaged|LittleMemory|Streams
 
 race:
 	go $(TEST) -race -short $$(go list ./... | grep -Ev '$(SERIAL)')
-	go -C tests $(TEST) -race -short . -queries 100 -scale 0.01 -skip 'TestScripts|TestManyOperators|TestLong|TestExistence'
+	go -C tests $(TEST) -race -short . -queries 100 -scale 0.01 -run '$(RACED)'
 
 lint:
 	@! go list -deps -f '{{if and .CgoFiles (not .Standard)}}{{.ImportPath}} needs cgo{{end}}' ./... | grep .
