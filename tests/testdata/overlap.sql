@@ -23,6 +23,7 @@ SELECT id, name FROM posts LEFT JOIN readers ON likes && tags AND id + length(na
 3 | NULL
 4 | NULL
 
+except postgres: its FULL JOIN needs an equality
 SELECT id, name FROM posts FULL JOIN readers ON tags && likes AND name <> 'a'
 ----
 1 | b
