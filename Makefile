@@ -9,13 +9,13 @@ test:
 	go $(TEST) ./...
 	go -C tests $(TEST) -count=1 ./...
 
-# These packages are left out because they start no goroutines.
-SERIAL = /(subjects|ring|internal/(arrowconv|backup|envelope|expr|plan|plan/.*|scalar|sql|vector))$$
+# Left out: packages that start no goroutines, and two slow ones. The nodes' tests drive the catalog.
+UNRACED = /(catalog|cmd/joinbus|subjects|ring|internal/(arrowconv|backup|envelope|expr|plan|plan/.*|scalar|sql|vector))$$
 # The detector is slow, so of the whole-system tests it gets those with the most concurrency.
 RACED = Random|TPCH|HotKeys|Index|Concurrent|Restart|Abandoned|Damaged|LittleMemory|Streams
 
 race:
-	go $(TEST) -race -short $$(go list ./... | grep -Ev '$(SERIAL)')
+	go $(TEST) -race -short $$(go list ./... | grep -Ev '$(UNRACED)')
 	go -C tests $(TEST) -race -short . -queries 100 -scale 0.01 -run '$(RACED)'
 
 lint:
