@@ -40,7 +40,7 @@ type fault struct {
 var faults = []fault{
 	{"kill", func(s *storm, n *proctest.Node) {
 		n.Kill()
-		s.endure()
+		s.endure(n)
 		proctest.StartAll(n)
 	}},
 	{"kill and start at once", func(_ *storm, n *proctest.Node) {
@@ -49,7 +49,7 @@ var faults = []fault{
 	}},
 	{"pause", func(s *storm, n *proctest.Node) {
 		n.Pause()
-		s.endure()
+		s.endure(n)
 		n.Resume()
 	}},
 	{"restart", func(_ *storm, n *proctest.Node) {
@@ -58,12 +58,12 @@ var faults = []fault{
 	}},
 	{"stall routes", func(s *storm, n *proctest.Node) {
 		n.Isolate()
-		s.endure()
+		s.endure(n)
 		n.Heal()
 	}},
 	{"cut routes", func(s *storm, n *proctest.Node) {
 		n.Sever()
-		s.endure()
+		s.endure(n)
 		n.Heal()
 	}},
 	{"add or drain", (*storm).resize},
@@ -77,7 +77,7 @@ var faults = []fault{
 		check(s.t, client(s.t, n.URL).StartDrain(s.t.Context(), leaving.Name))
 		time.Sleep(time.Duration(s.random.Int64N(int64(100 * time.Millisecond))))
 		n.Kill()
-		s.endure()
+		s.endure(n)
 		proctest.StartAll(n)
 		s.resize(leaving)
 	}},
@@ -97,24 +97,13 @@ var faults = []fault{
 }
 
 // endure lets a fault last: for a moment, or until the others have elected new leaders and gone on without the victim.
-func (s *storm) endure() {
+func (s *storm) endure(victim *proctest.Node) {
 	if s.random.IntN(2) == 0 {
 		time.Sleep(time.Duration(s.random.Int64N(int64(2 * time.Second))))
 		return
 	}
-	s.awaitProgress()
+	s.awaitWorking(victim)
 	time.Sleep(time.Duration(s.random.Int64N(int64(4 * time.Second))))
-}
-
-// awaitProgress waits for loads and joins that began after it was called.
-func (s *storm) awaitProgress() {
-	before := s.load.done()
-	proctest.Eventually(s.t, func() error {
-		if now := s.load.done(); !s.t.Failed() && (now.loads < before.loads+3 || now.joins < before.joins+3) {
-			return fmt.Errorf("the workload has come from %+v only to %+v", before, now)
-		}
-		return nil
-	})
 }
 
 func (s *storm) resize(victim *proctest.Node) {
@@ -142,9 +131,15 @@ func (s *storm) aim() {
 
 func (s *storm) awaitReplicas() { awaitReplicas(s.t, s.cluster.Nodes[0].URL, len(s.cluster.Nodes)) }
 
-// awaitWhole waits until a load and a join have gone through every node.
-func (s *storm) awaitWhole() {
+func (s *storm) awaitWhole() { s.awaitWorking(nil) }
+
+// awaitWorking waits until a load and a join have gone through every node but one.
+// It makes its own, since all the workload's clients may be waiting on that node.
+func (s *storm) awaitWorking(except *proctest.Node) {
 	for _, n := range s.cluster.Nodes {
+		if n == except {
+			continue
+		}
 		proctest.Eventually(s.t, func() error {
 			if !n.Running() {
 				s.t.Fatalf("%s has ended by itself: %v", n.Name, n.AwaitExit())
